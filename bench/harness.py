@@ -1,0 +1,77 @@
+"""Checks a case's answers, times them side by side, and measures their peak memory."""
+
+import ctypes
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+Call = Callable[[], Any]
+
+
+@dataclass
+class Case:
+    """One problem. `error` takes an answer, ours or a peer's, and says how wrong it is."""
+
+    name: str
+    ours: Call
+    error: Callable[[Any], float]
+    peers: dict[str, Call] = field(default_factory=dict)
+    largest_error: float = 1e-9  # that we may have
+    samples: int | None = None  # to report time and memory per sample
+
+
+Suite = Callable[[], Iterator[Case]]
+
+
+def distance_from(expected: Any) -> Callable[[Any], float]:
+    return lambda found: float(np.linalg.norm(found - expected) / np.linalg.norm(expected))
+
+
+def best_time(call: Call) -> float:
+    """The best of several runs, each long enough for the clock."""
+    best, repeats, runs, began = np.inf, 1, 0, time.perf_counter()
+    while (spent := time.perf_counter() - began) < 0.3 or (runs < 3 and spent < 2):
+        start = time.perf_counter()
+        for _ in range(repeats):
+            call()
+        elapsed = time.perf_counter() - start
+        best, runs = min(best, elapsed / repeats), runs + 1
+        repeats *= 2 if elapsed < 1e-3 else 1
+    return best
+
+
+def _resident(key: str) -> int:
+    lines = Path("/proc/self/status").read_text().splitlines()
+    return 1024 * next(int(line.split()[1]) for line in lines if line.startswith(key))
+
+
+def with_peak_memory(call: Call) -> tuple[Any, int]:
+    """The answer, and how far the call raised the resident memory (Linux with glibc)."""
+    ctypes.CDLL(None).malloc_trim(0)
+    Path("/proc/self/clear_refs").write_text("5")
+    before = _resident("VmRSS")
+    answer = call()
+    return answer, max(0, _resident("VmHWM") - before)
+
+
+def measure(case: Case) -> Iterator[dict[str, Any]]:
+    """A record for orthofit, then one for each peer."""
+    for solver, call in {"orthofit": case.ours, **case.peers}.items():
+        answer, memory = with_peak_memory(call)
+        error = case.error(answer)
+        if solver == "orthofit" and not error <= case.largest_error:
+            raise AssertionError(f"{case.name}: the error is {error:.2g}")
+        del answer
+        time.sleep(0.15)  # a peer's idle threads spin for a while
+        yield {
+            "case": case.name,
+            "solver": solver,
+            "seconds": best_time(call),
+            "error": error,
+            "peak_bytes": memory,
+            "samples": case.samples,
+        }

@@ -1,0 +1,84 @@
+"""Time orthofit beside its peers, at one thread and at all of them. Print a table; write JSON.
+
+Each module in `suites` has a generator `cases`. Each thread count runs in a process of its own,
+because the peers read theirs at import.
+"""
+
+import argparse
+import importlib
+import json
+import os
+import platform
+import subprocess
+import sys
+from pathlib import Path
+from typing import Any
+
+import orthofit
+from harness import measure
+
+HERE = Path(__file__).resolve().parent
+SUITES = sorted(path.stem for path in (HERE / "suites").glob("[a-z]*.py"))
+THREAD_VARIABLES = "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "POLARS_MAX_THREADS"
+Record = dict[str, Any]
+
+
+def run_in_process(suite: str, threads: int, match: str) -> list[Record]:
+    # A forced OpenBLAS kernel would slow the peers.
+    environment = {k: v for k, v in os.environ.items() if not k.startswith("OPENBLAS_")}
+    environment |= dict.fromkeys(THREAD_VARIABLES, str(threads))
+    command = [sys.executable, __file__, suite, "--worker", "--match", match]
+    output = subprocess.run(command, env=environment, stdout=subprocess.PIPE, check=True).stdout
+    return [record | {"suite": suite, "threads": threads} for record in json.loads(output)]
+
+
+def duration(seconds: float) -> str:
+    scale, unit = next(u for u in ((1, "s"), (1e-3, "ms"), (0, "")) if seconds >= u[0])
+    return f"{seconds / (scale or 1e-6):.3g} {unit or 'µs'}"
+
+
+def table(records: list[Record], counts: list[int]) -> str:
+    """Markdown. A ratio is the peer's time over orthofit's."""
+    seconds = {(r["case"], r["solver"], r["threads"]): r["seconds"] for r in records}
+    header = ["Case", "Solver", *(f"{n} thread{'s' * (n > 1)}" for n in counts), "Error", "Memory"]
+    lines = [header, ["---"] * len(header)]
+    for record in (r for r in records if r["threads"] == counts[0]):
+        case, solver, samples = record["case"], record["solver"], record["samples"]
+        times = []
+        for n in counts:
+            taken, ours = seconds[case, solver, n], seconds[case, "orthofit", n]
+            note = f" ({1e9 * taken / samples:.0f} ns a sample)" if samples else ""
+            times.append(
+                duration(taken) + (note if solver == "orthofit" else f", {taken / ours:.1f}×")
+            )
+        memory = f"{record['peak_bytes'] / 1e6:.0f} MB"
+        lines.append(
+            [case * (solver == "orthofit"), solver, *times, f"{record['error']:.1g}", memory]
+        )
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("suites", nargs="*", default=SUITES, help=f"from {', '.join(SUITES)}")
+    parser.add_argument("--match", default="", help="only the cases whose name contains this")
+    parser.add_argument("--json", type=Path, default=HERE.parent / "build" / "bench.json")
+    parser.add_argument("--worker", action="store_true", help=argparse.SUPPRESS)
+    options = parser.parse_args()
+    if options.worker:
+        cases = importlib.import_module(f"suites.{options.suites[0]}").cases()
+        print(json.dumps([r for c in cases if options.match in c.name for r in measure(c)]))
+        return
+
+    counts, records = sorted({1, orthofit.get_threads()}), []
+    for suite in options.suites:
+        found = [r for n in counts for r in run_in_process(suite, n, options.match)]
+        print(f"\n### {suite}\n\n{table(found, counts)}", flush=True)
+        records += found
+    report = {"platform": platform.platform(), "build": orthofit.build_info(), "records": records}
+    options.json.write_text(json.dumps(report, indent=1))
+    print(f"\nOn {orthofit.build_info()['isa']}. Written to {options.json}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,6 @@
+include(CMakeFindDependencyMacro)
+find_dependency(Threads)
+if(NOT TARGET Eigen3::Eigen)
+  find_dependency(Eigen3 NO_MODULE PATH_SUFFIXES cmeel.prefix/share/eigen3/cmake)
+endif()
+include(${CMAKE_CURRENT_LIST_DIR}/orthofit-targets.cmake)

@@ -1,0 +1,40 @@
+// What every iterative fit takes and reports.
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "orthofit/compiled/status.hpp"
+
+namespace orthofit {
+
+struct IterationOptions {
+  // For each start.
+  Index max_iterations = 500;
+  // Converged when the decrease that one more step promises is at most tolerance * cost.
+  double tolerance = 1e-10;
+  // Called on the caller's thread with a running count and the lowest cost so far. Returning true
+  // ends the fit at the best point so far.
+  std::function<bool(Index iteration, double cost)> callback;
+};
+
+enum class StopReason {
+  tolerance,       // the tolerance was met
+  precision,       // rounding error hides any further decrease
+  direct,          // the method does not iterate
+  max_iterations,  // not converged
+  callback,        // not converged
+};
+
+struct IterationSummary : Outcome {
+  double cost = 0;  // the weighted sum of squared corrections
+  StopReason stop_reason = StopReason::direct;
+  std::vector<double> history;  // of the start that won: its first cost, then one per iteration
+
+  Index iterations() const { return history.empty() ? 0 : Index(history.size()) - 1; }
+  bool converged() const {
+    return ok() && stop_reason != StopReason::max_iterations && stop_reason != StopReason::callback;
+  }
+};
+
+}  // namespace orthofit

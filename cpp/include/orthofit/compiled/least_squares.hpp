@@ -1,0 +1,47 @@
+// Linear least squares on views. Scalar is double or Complex.
+#pragma once
+
+#include <optional>
+
+#include "orthofit/compiled/status.hpp"
+
+namespace orthofit {
+
+struct LstsqOptions {
+  // One per row, 1 / variance, finite and not negative.
+  VectorView<const double> weights;
+  // With the columns scaled to unit norm, a singular value <= rcond * the largest counts as zero.
+  // Default: (8 + min(m, n) + 2 sqrt(max(m, n))) * epsilon.
+  std::optional<double> rcond;
+};
+
+struct LstsqSummary : Outcome {
+  Index rank = 0;
+};
+
+namespace compiled {
+
+// The least-norm minimiser x (n x k) of sum_i weights_i |y_i - A_i x|^2 for A (m x n) and each
+// column of y (m x k), and those k minima. The status is no_solution if x overflows.
+template <class Scalar>
+LstsqSummary lstsq(MatrixView<const Scalar> A, MatrixView<const Scalar> y,
+                   const LstsqOptions& options, MatrixView<Scalar> x, double* rss);
+
+template <class Scalar>
+struct LstsqStack {
+  StackView<const Scalar> A;
+  StackView<const Scalar> y;
+  MatrixView<const double> weights;  // optional, count x m
+  std::optional<double> rcond;
+  // Contiguous outputs.
+  Scalar* x;       // count x n x k
+  double* rss;     // count x k
+  Index* rank;     // count; -1 for a problem that failed
+  Status* status;  // count
+};
+
+template <class Scalar>
+Outcome lstsq(const LstsqStack<Scalar>& stack, const StackOptions& options);
+
+}  // namespace compiled
+}  // namespace orthofit

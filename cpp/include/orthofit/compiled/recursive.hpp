@@ -1,0 +1,78 @@
+// Recursive least squares on views. Scalar is double or Complex.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "orthofit/compiled/status.hpp"
+
+namespace orthofit {
+
+template <class Scalar>
+struct RlsOptions {
+  // In (0, 1]. A row of age k has forgetting^k of its weight.
+  double forgetting = 1;
+  // Adds ridge * |x - x0|^2, which fades like the oldest row.
+  double ridge = 0;
+  // Empty means zero. While the rows leave x undetermined, it is the minimiser nearest to x0.
+  std::vector<Scalar> x0;
+};
+
+// All that an RLS knows, independent of the instruction set. With m = n + 1:
+template <class Scalar>
+struct RlsSnapshot {
+  Index n = 0;
+  RlsOptions<Scalar> options;
+  std::int64_t count = 0;
+  std::vector<Scalar> factor;   // n x m: [U z]
+  std::vector<Scalar> basis;    // n x m
+  std::vector<double> columns;  // 6 x m: d, scale, level, previous, peak, excited
+  std::vector<double> weights;  // 3: scale, level, lightest
+};
+
+namespace compiled {
+
+// One object must not be used from two threads at once. A call that throws changes nothing.
+template <class Scalar>
+class RLS {
+ public:
+  static constexpr Index kMaxSize = 20000;
+
+  explicit RLS(Index n, const RlsOptions<Scalar>& options = {});
+  explicit RLS(const RlsSnapshot<Scalar>& snapshot);
+  RLS(const RLS& other);
+  RLS& operator=(const RLS& other);
+  RLS(RLS&&) noexcept;
+  RLS& operator=(RLS&&) noexcept;
+  ~RLS();
+
+  // Returns the a-priori error y - a x. Neither this nor run() allocates.
+  Scalar update(VectorView<const Scalar> a, Scalar y, double weight = 1);
+  // Takes the rows of A in turn. Writes their a-priori errors and, unless `path` is null, x after
+  // each of them (contiguous). `weights` is optional.
+  void run(MatrixView<const Scalar> A, VectorView<const Scalar> y, VectorView<const double> weights,
+           Scalar* errors, Scalar* path);
+  void reset();
+
+  void x(Scalar* out) const;
+  // The lecture's P^-1, n x n by rows. The status is no_solution while rank() < n.
+  Outcome covariance(Scalar* out) const;
+  Index size() const;
+  Index rank() const;
+  std::int64_t count() const;
+  const RlsOptions<Scalar>& options() const;
+  RlsSnapshot<Scalar> snapshot() const;
+
+ private:
+  struct Impl;
+  std::unique_ptr<Impl> impl_;
+};
+
+// out = (P + a a^H)^-1 from P_inv = P^-1. The status is no_solution if that matrix is singular.
+template <class Scalar>
+Outcome rank1_update(MatrixView<const Scalar> P_inv, VectorView<const Scalar> a,
+                     MatrixView<Scalar> out);
+
+}  // namespace compiled
+}  // namespace orthofit

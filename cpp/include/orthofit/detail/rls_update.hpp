@@ -1,0 +1,195 @@
+// The rank-1 update of an RlsState by square-root-free Givens rotations (Gentleman), O(n^2).
+//
+// A row's share in direction j is what is left of its entry j after elimination by the rows of U
+// before j. With share a, weight w and entries v still to be eliminated:
+//   d' = d + w |a|^2,   U_j <- (d U_j + w conj(a) v) / d',   v <- v - a U_j,   w <- w d / d'.
+#pragma once
+
+#include "orthofit/detail/rls_estimate.hpp"
+
+namespace orthofit::detail {
+
+// Points the state at zeroed memory: (2 rows + 1 + kWorkRows) * stride scalars with rows >= n, and
+// kRealRows * stride reals.
+template <class S>
+void rls_attach(RlsState<S>& s, S* scalars, std::ptrdiff_t rows,
+                typename RlsState<S>::Real* reals) {
+  s.U = scalars;
+  s.basis = s.U + rows * s.stride;
+  s.origin = s.basis + rows * s.stride;
+  s.work = s.origin + s.stride;
+  for (auto* row : {&s.d, &s.scale, &s.level, &s.previous, &s.peak, &s.excited, &s.real_work}) {
+    *row = reals;
+    reals += s.stride;
+  }
+}
+
+// The thresholds that follow from n and the forgetting factor.
+template <class S>
+void rls_set_thresholds(RlsState<S>& s) {
+  using Real = typename RlsState<S>::Real;
+  const Real longest = 1 / std::sqrt(std::sqrt(s.kEpsilon));
+  const Real memory = s.forgetting < 1 ? std::min(1 / (1 - s.forgetting), longest) : 0;
+  s.dependent = squared(s.kEpsilon * (8 + Real(s.n) + std::sqrt(memory)));
+  s.stalled = squared(s.kEpsilon * (32 + 4 * memory));
+}
+
+// 2^-exponent, or the nearest power of two that is a normal number.
+template <class Real>
+Real inverse_power(int exponent) {
+  constexpr int kMost = std::numeric_limits<Real>::max_exponent - 2;
+  return std::ldexp(Real(1), -std::clamp(exponent, -kMost, kMost));
+}
+
+// Starts a zeroed state whose origin and forgetting are set.
+template <class S>
+void rls_start(RlsState<S>& s, typename RlsState<S>::Real ridge) {
+  using Real = typename RlsState<S>::Real;
+  rls_set_thresholds(s);
+  std::fill(s.scale, s.scale + s.stride, Real(1));
+  if (ridge == 0) return;
+  const Real scale = inverse_power<Real>(std::ilogb(ridge) / 2);
+  std::fill(s.scale, s.scale + s.n + 1, scale);
+  for (std::ptrdiff_t j = 0; j < s.n; ++j) {
+    s.d[j] = s.level[j] = s.excited[j] = ridge * scale * scale;
+    s.U[j * s.stride + s.n] = s.origin[j];
+    s.level[s.n] = std::max(s.level[s.n], std::min(squared(s.origin[j]), s.kLargest));
+  }
+  s.weight_level = s.lightest = 1;
+  s.rank = s.n;
+}
+
+// Changes `scale` so that `value` and `level`, the sum of the values to the given power, are about
+// 1 at most, and returns the factor for what is stored. After a vast jump that factor is larger
+// than the change: the past stays negligible, but within range.
+template <class Real>
+Real rls_rescale(Real& scale, Real value, Real level, int power, int range) {
+  int shift = std::ilogb(value) + std::ilogb(scale);
+  if (level > 0) shift = std::max(shift, std::ilogb(level) / power);
+  const int before = std::ilogb(scale);
+  scale = inverse_power<Real>(shift - before);
+  shift = before - std::ilogb(scale);
+  while (shift > range) shift -= range / 2;
+  return level > 0 ? std::ldexp(Real(1), -shift) : 1;
+}
+
+template <class S>
+bool rls_in_range(const RlsState<S>& s, typename RlsState<S>::Real level) {
+  return level <= s.kLargest && level >= 1 / s.kLargest;
+}
+
+template <class S>
+void rls_scale_pivot(RlsState<S>& s, std::ptrdiff_t j, typename RlsState<S>::Real factor) {
+  if (s.d[j] == 0) return;
+  s.d[j] = std::clamp(s.d[j] * factor, s.kSmallestPivot, s.kLargest * s.kLargest * s.kLargest);
+  s.excited[j] = s.d[j];
+}
+
+// Enters a nonzero entry in its column's level and returns it scaled.
+template <class S>
+S rls_admit_entry(RlsState<S>& s, std::ptrdiff_t j, S entry) {
+  if (!rls_in_range(s, s.forgetting * s.level[j] + squared(entry * s.scale[j]))) {
+    const auto factor = rls_rescale(s.scale[j], magnitude(entry), s.level[j], 2, s.kRange);
+    for (std::ptrdiff_t i = 0; i < j; ++i) s.U[i * s.stride + j] *= factor;
+    for (auto k = j + 1; k <= s.n; ++k) s.U[j * s.stride + k] /= factor;
+    rls_scale_pivot(s, j, factor * factor);
+    s.level[j] *= factor * factor;
+    s.previous[j] *= factor * factor;
+  }
+  s.level[j] = s.forgetting * s.level[j] + squared(entry * s.scale[j]);
+  return entry * s.scale[j];
+}
+
+// The same for a positive weight.
+template <class S, class Real>
+Real rls_admit_weight(RlsState<S>& s, Real weight) {
+  if (!rls_in_range(s, s.forgetting * s.weight_level + weight * s.weight_scale)) {
+    const Real factor = rls_rescale(s.weight_scale, weight, s.weight_level, 1, 2 * s.kRange);
+    for (std::ptrdiff_t j = 0; j < s.n; ++j) rls_scale_pivot(s, j, factor);
+    s.weight_level *= factor;
+    s.lightest *= factor;
+  }
+  weight *= s.weight_scale;
+  s.weight_level = s.forgetting * s.weight_level + weight;
+  if (s.lightest == 0 || weight < s.lightest) s.lightest = weight;
+  return weight;
+}
+
+// Whether a share in the empty direction j is more than the rounding error of expressing column j
+// by the columns before it. `work` has one row.
+template <class S, class Real>
+bool rls_is_new_direction(const RlsState<S>& s, std::ptrdiff_t j, Real share, Real weight,
+                          S* work) {
+  if (weight < s.lightest) share *= weight / s.lightest;
+  if (!(share > s.dependent * s.level[j] && share * weight >= s.kSmallestPivot)) return false;
+  for (std::ptrdiff_t i = 0; i < j; ++i) work[i] = s.U[i * s.stride + j];
+  rls_back_substitute(s, j, work);
+  Real size = std::sqrt(s.level[j]);
+  for (std::ptrdiff_t i = 0; i < j; ++i) size += magnitude(work[i]) * std::sqrt(s.level[i]);
+  return share > s.dependent * size * size;
+}
+
+// Ages pivot j, and returns whether the row may move the estimate in that direction.
+template <class S, class Real>
+bool rls_age_pivot(RlsState<S>& s, std::ptrdiff_t j, Real share, Real entry) {
+  const Real size = std::max(entry, s.previous[j]);
+  if (share > s.peak[j] * size) s.peak[j] = share < size ? share / size : 1;
+  const bool idle = share <= std::max(s.kIdle * s.peak[j], s.stalled) * size;
+  const bool frozen = idle && s.d[j] < s.kFrozen * s.excited[j];
+  if (!idle) s.excited[j] = s.d[j];
+  s.d[j] = std::max({s.forgetting * s.d[j], s.kFloor * s.excited[j], s.kSmallestPivot});
+  return !frozen;
+}
+
+// Takes the finite row a(0) ... a(n - 1), y with a finite weight >= 0, and returns y - a x for the
+// estimate before it.
+template <class S, class Row>
+S rls_update(RlsState<S>& s, const Row& a, S y, typename RlsState<S>::Real weight) {
+  using Real = typename RlsState<S>::Real;
+  const auto n = s.n;
+  S *row = s.work, *spare = row + s.stride;
+  Real* entries = s.real_work;  // squared; negative for a zero
+
+  S error = y;
+  rls_estimate(s, row, spare);
+  for (std::ptrdiff_t j = 0; j < n; ++j) error -= a(j) * row[j];
+
+  Real w = weight > 0 ? rls_admit_weight(s, weight) : 0;
+  for (std::ptrdiff_t j = 0; j <= n; ++j) {
+    const S entry = j < n ? S(a(j)) : y;
+    const bool counts = weight > 0 && entry != S(0);
+    row[j] = counts ? rls_admit_entry(s, j, entry) : S(0);
+    entries[j] = counts ? squared(row[j]) : -1;
+  }
+
+  for (std::ptrdiff_t j = 0; j < n; ++j) {
+    const Real share = squared(row[j]);
+    const bool opens = s.d[j] == 0 && rls_is_new_direction(s, j, share, w, spare);
+    const bool moves = opens || (s.d[j] > 0 && rls_age_pivot(s, j, share, entries[j]));
+    if (entries[j] >= 0) s.previous[j] = entries[j];
+    Real keep = 1;
+    S gain = 0;
+    if (moves) {
+      const Real before = s.d[j];
+      s.d[j] += w * share;
+      keep = before / s.d[j];
+      gain = conjugate(row[j]) * (w / s.d[j]);
+      w *= keep;
+    }
+    if (opens) {
+      s.excited[j] = s.d[j];
+      for (std::ptrdiff_t k = 0; k < n; ++k) s.basis[s.rank * s.stride + k] = conjugate(S(a(k)));
+      rls_orthonormalise(s, s.rank++);
+    }
+    S* u = s.U + j * s.stride;
+    for (auto k = j + 1; k <= n; ++k) {
+      const S updated = keep * u[k] + gain * row[k];
+      row[k] -= row[j] * u[k];
+      u[k] = magnitude(updated) < s.kSmallestPivot ? S(0) : updated;  // subnormals are slow
+    }
+  }
+  ++s.count;
+  return error;
+}
+
+}  // namespace orthofit::detail

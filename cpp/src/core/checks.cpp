@@ -1,0 +1,98 @@
+#include "core/checks.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+
+namespace orthofit {
+namespace {
+
+template <class S>
+[[noreturn]] void fail_not_finite(const std::string& entry, S value) {
+  const bool infinite = std::isinf(std::real(value)) || std::isinf(std::imag(value));
+  fail(entry, infinite ? " is infinite" : " is NaN or masked", "; every entry must be finite");
+}
+
+// 0 * x is NaN exactly when x is not finite, and sums of those need no branch.
+template <class S>
+bool all_finite(VectorView<const S> v) {
+  S sums[4] = {};
+  Index i = 0;
+  for (; i + 4 <= v.size; i += 4) {
+    for (int u = 0; u < 4; ++u) sums[u] += 0.0 * v[i + u];
+  }
+  for (; i < v.size; ++i) sums[0] += 0.0 * v[i];
+  return sums[0] + sums[1] + sums[2] + sums[3] == S(0);
+}
+
+}  // namespace
+
+std::string problem_index(const StackOptions& options, Index problem) {
+  std::string index;
+  for (size_t axis = options.shape.size(); axis > 1; --axis) {
+    index = concat(", ", problem % options.shape[axis - 1], index);
+    problem /= options.shape[axis - 1];
+  }
+  return concat(problem, index);
+}
+
+template <class S>
+void require_finite(const char* name, VectorView<const S> v) {
+  require_finite<S>(name, as_column(v), false);
+}
+
+template <class S>
+void require_finite(const char* name, MatrixView<const S> M, bool matrix) {
+  if (M.cols == 1 && all_finite(M.col(0))) return;
+  if (M.col_stride == 1 && M.row_stride == M.cols && all_finite<S>({M.data, M.rows * M.cols, 1})) {
+    return;
+  }
+  for (Index i = 0; i < M.rows; ++i) {
+    for (Index j = 0; j < M.cols; ++j) {
+      if (is_finite(M(i, j))) continue;
+      fail_not_finite(
+          matrix || M.cols > 1 ? concat(name, '[', i, ", ", j, ']') : concat(name, '[', i, ']'),
+          M(i, j));
+    }
+  }
+}
+
+template void require_finite(const char*, VectorView<const double>);
+template void require_finite(const char*, VectorView<const Complex>);
+template void require_finite(const char*, MatrixView<const double>, bool);
+template void require_finite(const char*, MatrixView<const Complex>, bool);
+
+WeightRange check_weights(const char* name, VectorView<const double> weights, Index count,
+                          bool exact) {
+  WeightRange range;
+  if (!weights) return range;
+  require(weights.size == count, name, " has ", weights.size, " entries; it needs ", count);
+  for (Index i = 0; i < count; ++i) {
+    const double w = weights[i];
+    if (w > 0 && w < kInfinity) {
+      range.lightest = std::min(range.lightest, w);
+      range.heaviest = std::max(range.heaviest, w);
+    } else if (w < 0) {
+      fail(name, '[', i, "] is ", w, "; weights must not be negative");
+    } else if (w != 0 && !(exact && w > 0)) {
+      fail(name, '[', i, ']',
+           w > 0 ? " is infinite; weights must be finite here" : " is NaN or masked");
+    }
+  }
+  return range;
+}
+
+void check_options(const IterationOptions& options) {
+  require(options.max_iterations >= 0, "max_iterations is ", options.max_iterations,
+          "; it must not be negative");
+  require(options.tolerance >= 0 && options.tolerance < 1, "tolerance is ", options.tolerance,
+          "; it must be in [0, 1)");
+}
+
+void require_memory(const char* what, double bytes) {
+  static const double installed = double(sysconf(_SC_PHYS_PAGES)) * double(sysconf(_SC_PAGESIZE));
+  require(bytes <= installed, what, " needs about ", std::ceil(bytes / 1e9),
+          " GB of memory, and this machine has ", std::floor(installed / 1e9), " GB");
+}
+
+}  // namespace orthofit

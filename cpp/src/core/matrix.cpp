@@ -1,0 +1,53 @@
+#include "core/matrix.hpp"
+
+#include "core/dispatch.hpp"
+
+namespace orthofit {
+namespace {
+
+template <class T>
+bool by_rows(const MatrixView<T>& M) {
+  return M.col_stride == 1 || M.cols == 1;
+}
+
+template <class T>
+bool by_columns(const MatrixView<T>& M) {
+  return by_rows(M.transposed());
+}
+
+}  // namespace
+
+template <class S>
+void multiply(MatrixView<const S> A, MatrixView<const S> B, MatrixView<S> C,
+              const ProductOptions& options) {
+  if (C.rows == 0 || C.cols == 0) return;
+  const auto& kernel = kernels_for<S>();
+  const auto [alpha, accumulate, conjugate] = options;
+  const bool narrow = std::min(C.rows, C.cols) < 8;
+  const bool as_given = by_rows(B) && by_rows(C);
+  const bool flipped = by_columns(A) && by_columns(C) && !(conjugate && is_complex<S>);
+  const bool dots = by_rows(A) && by_columns(B) && A.cols >= 16;
+
+  if (dots && (narrow || (A.cols > 512 && C.rows * C.cols <= 4096))) {
+    kernel.dots({A, B.transposed(), C, alpha, conjugate, accumulate});
+  } else if (flipped && (!as_given || C.rows > C.cols)) {  // C^T = B^T A^T
+    kernel.product({B.transposed(), A.transposed(), C.transposed(), alpha, false, accumulate});
+  } else if (as_given) {
+    kernel.product({A, B, C, alpha, conjugate, accumulate});
+  } else if (!by_rows(B)) {
+    const RowMatrix<S> copy = map(B);
+    multiply<S>(A, view(copy), C, options);
+  } else {
+    RowMatrix<S> result(C.rows, C.cols);
+    kernel.product({A, B, out(result), alpha, conjugate, false});
+    if (accumulate) result += map(C);
+    map(C) = result;
+  }
+}
+
+template void multiply(MatrixView<const double>, MatrixView<const double>, MatrixView<double>,
+                       const ProductOptions&);
+template void multiply(MatrixView<const Complex>, MatrixView<const Complex>, MatrixView<Complex>,
+                       const ProductOptions&);
+
+}  // namespace orthofit

@@ -1,0 +1,29 @@
+// The definition of svd(). It is slow to compile, so each scalar type has a source file of its own.
+#pragma once
+
+#include <Eigen/SVD>
+
+#include "core/checks.hpp"
+#include "core/decompositions.hpp"
+
+namespace orthofit {
+
+template <class S>
+Svd<S> svd(const Matrix<S>& A, Vectors left, Vectors right) {
+  unsigned options = 0;
+  if (left != Vectors::none)
+    options |= left == Vectors::thin ? Eigen::ComputeThinU : Eigen::ComputeFullU;
+  if (right != Vectors::none)
+    options |= right == Vectors::thin ? Eigen::ComputeThinV : Eigen::ComputeFullV;
+  const bool finite = A.allFinite();
+  const Eigen::BDCSVD<Matrix<S>> solver(finite ? A : Matrix<S>::Zero(A.rows(), A.cols()).eval(),
+                                        options);
+  Svd<S> result;
+  result.values = solver.singularValues();
+  if (left != Vectors::none) result.U = solver.matrixU();
+  if (right != Vectors::none) result.V = solver.matrixV();
+  if (!finite) result.values.fill(kNan), result.U.fill(kNan), result.V.fill(kNan);
+  return result;
+}
+
+}  // namespace orthofit

@@ -1,0 +1,7 @@
+#include "core/svd.hpp"
+
+namespace orthofit {
+
+template Svd<double> svd(const Matrix<double>&, Vectors, Vectors);
+
+}  // namespace orthofit

@@ -1,0 +1,148 @@
+// The least-squares kernels: which layout a fold takes, and the solve of a stack by lanes.
+#include "kernels/fold_lanes.hpp"
+#include "kernels/fold_rows.hpp"
+
+namespace orthofit::kernels::ORTHOFIT_KERNEL_ISA {
+namespace {
+
+// Lanes waste no width on a narrow matrix, but leave kWidth triangles to merge.
+bool suits_lanes(Index rows, Index columns) {
+  return columns <= 2 * kWidth + 2 && rows >= 4 * kWidth * kLaneRows;
+}
+
+template <class S>
+Index rows_work(Index rows, Index columns) {
+  return padded(columns) * (panel_rows<S>(rows, columns) + 1);
+}
+
+template <class S>
+Index fold_work(Index rows, Index columns) {
+  if (!suits_lanes(rows, columns)) return rows_work<S>(rows, columns);
+  return LaneFold<S>::work(columns) + rows_work<S>(1024, columns);
+}
+
+// Folds whole panels by lanes and returns the number of rows that they held.
+template <class S>
+Index fold_panels(const Fold<S>& task) {
+  constexpr Index kPanel = kWidth * kLaneRows;
+  const Index n = task.A.cols, k = task.Y.cols, columns = n + k, panels = task.A.rows / kPanel;
+  // By columns, a lane takes every kWidth-th row. By rows, it takes a stretch of each panel.
+  const bool by_columns = task.A.row_stride == 1;
+  const Index lane_step = by_columns ? 1 : kLaneRows, row_step = by_columns ? kWidth : 1;
+  const auto source = [&](auto* data, Index cols, Index row_stride, Index col_stride) {
+    return LaneSource<decltype(conj(*data))>{data, cols, lane_step * row_stride,
+                                             row_step * row_stride, col_stride};
+  };
+  LaneFold<S> lanes(source(numbers(task.A.data), n, task.A.row_stride, task.A.col_stride),
+                    source(numbers(task.Y.data), k, task.Y.row_stride, task.Y.col_stride),
+                    source(task.weights.data, 1, task.weights.stride, 1), task.work);
+  const bool contiguous = task.A.col_stride == 1 && task.A.row_stride == n;
+  for (Index p = 0; p < panels; ++p) {
+    const Index bytes = contiguous && p + 1 < panels ? kPanel * n * Index(sizeof(S)) : 0;
+    lanes.add(p * kPanel / row_step, kLaneRows,
+              bytes ? task.A.data + (p + 1) * kPanel * n : nullptr, bytes);
+  }
+
+  // The lanes' triangles are kWidth * n rows of the same problem.
+  S* rows = reinterpret_cast<S*>(lanes.scratch());
+  for (Index i = 0; i < n; ++i) {
+    for (Index j = 0; j < columns; ++j) store(numbers(rows) + (j * n + i) * kWidth, lanes.R(i, j));
+  }
+  for (Index j = 0; j < k; ++j) task.rss[j] += sum(lanes.rss(j));
+  const Index height = kWidth * n;
+  fold_rows<S>({{rows, height, n, 1, height},
+                {rows + n * height, height, k, 1, height},
+                {nullptr, 0, 1},
+                nullptr,
+                task.triangle,
+                task.rss,
+                static_cast<S*>(task.work) + LaneFold<S>::work(columns)});
+  return panels * kPanel;
+}
+
+template <class S>
+void fold(const Fold<S>& task) {
+  Fold<S> rest = task;
+  if (!task.scales && suits_lanes(task.A.rows, task.A.cols + task.Y.cols)) {
+    const Index done = fold_panels(task);
+    rest.A.rows = rest.Y.rows = task.A.rows - done;
+    rest.A.data += done * task.A.row_stride;
+    if (rest.Y.data) rest.Y.data += done * task.Y.row_stride;
+    if (rest.weights.data) rest.weights.data += done * task.weights.stride;
+  }
+  fold_rows(rest);
+}
+
+ORTHOFIT_INLINE Mask is_safe(Vec squares) {
+  return (squares > 1 / (kSafeNorm * kSafeNorm)) & (squares < kSafeNorm * kSafeNorm);
+}
+
+// The lanes whose columns are of safe size and certainly independent. With the columns scaled, the
+// inverse of R is bounded entry by entry by that of the matrix with |r_jj| and -|r_ij|.
+template <class S>
+Mask trustworthy(const LaneFold<S>& lanes, Index n, Index k, double largest_inverse) {
+  Vec* bound = reinterpret_cast<Vec*>(lanes.scratch());
+  Mask good = Vec{} == Vec{};
+  for (Index j = 0; j < n + k; ++j) {
+    Vec squares = j < n ? Vec{} : lanes.rss(j - n), carried{};
+    for (Index i = 0; i < smaller(j + 1, n); ++i) squares += abs2(lanes.R(i, j));
+    good &= is_safe(squares);
+    if (j >= n) continue;
+    for (Index i = 0; i < j; ++i) carried += abs1(lanes.R(i, j)) * bound[i];
+    bound[j] = (sqrt(squares) + carried) / abs1(real(lanes.R(j, j)));
+    good &= bound[j] < largest_inverse;
+  }
+  return good;
+}
+
+template <class S>
+unsigned solve_lanes(const SolveLanes<S>& task) {
+  const MatrixView<const S>&A = task.A.first, &Y = task.Y.first;
+  const Index m = A.rows, n = A.cols, k = Y.cols;
+  LaneFold<S> lanes({numbers(A.data), n, task.A.stride, A.row_stride, A.col_stride},
+                    {numbers(Y.data), k, task.Y.stride, Y.row_stride, Y.col_stride},
+                    {task.weights.data, 1, task.weights.row_stride, task.weights.col_stride, 1},
+                    task.work);
+  const Index panels = (m + kLaneRows - 1) / kLaneRows, height = (m + panels - 1) / panels;
+  const bool more = task.A.stride == m * n && task.A.count >= 2 * kWidth;
+  for (Index first = 0; first < m; first += height) {
+    const Index rows = smaller(height, m - first);
+    lanes.add(first, rows, more ? A.data + kWidth * (m + first) * n : nullptr,
+              more ? kWidth * rows * n * Index(sizeof(S)) : 0);
+  }
+  const Mask good = trustworthy(lanes, n, k, task.largest_inverse);
+
+  for (Index i = n - 1; i >= 0; --i) {
+    const Vec inverse = 1.0 / real(lanes.R(i, i));
+    for (Index c = 0; c < k; ++c) {
+      Packed<S> x = lanes.R(i, n + c);
+      for (Index j = n - 1; j > i; --j) x = sub_product(x, lanes.R(i, j), lanes.R(j, n + c));
+      lanes.R(i, n + c) = inverse * x;
+      for (Index l = 0; l < kWidth; ++l) {
+        numbers(task.x)[(l * n + i) * k + c] = get(&lanes.R(i, n + c), l);
+      }
+    }
+  }
+  for (Index c = 0; c < k; ++c) {
+    const Vec rss = lanes.rss(c);
+    for (Index l = 0; l < kWidth; ++l) task.rss[l * k + c] = get(&rss, l);
+  }
+  return bits(~good);
+}
+
+template <class S>
+void enter(Typed<S>& table) {
+  table.fold_work = fold_work<S>;
+  table.fold = fold<S>;
+  table.lanes_work = LaneFold<S>::work;
+  table.solve_lanes = solve_lanes<S>;
+}
+
+}  // namespace
+
+void fill_fold(Table& table) {
+  enter(table.real);
+  enter(table.complex);
+}
+
+}  // namespace orthofit::kernels::ORTHOFIT_KERNEL_ISA

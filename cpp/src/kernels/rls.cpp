@@ -1,0 +1,210 @@
+// The update of orthofit/detail/rls_update.hpp for ordinary rows, kWidth pivots at a time.
+//
+// The remaining weight after pivot j is 1 / t_j with t_j = t_(j-1) + |share_j|^2 / d_j, so once the
+// shares are known, a prefix sum gives all the rotations together.
+#include "kernels/simd.hpp"
+
+namespace orthofit::kernels::ORTHOFIT_KERNEL_ISA {
+namespace {
+
+ORTHOFIT_INLINE Vec larger(Vec a, Vec b) { return a > b ? a : b; }
+ORTHOFIT_INLINE Mask nonzero(Vec a) { return a != 0; }
+ORTHOFIT_INLINE Mask nonzero(Cx<Vec> a) { return (a.re != 0) | (a.im != 0); }
+
+template <int By = 1>
+ORTHOFIT_INLINE Vec prefix_sums(Vec v) {
+  if constexpr (By < kWidth) return prefix_sums<2 * By>(v + shuffle<Raise<By>>(Vec{}, v));
+  return v;
+}
+
+template <class S>
+class Update {
+  using P = Packed<S>;
+  using N = Number<S>;
+  using State = detail::RlsState<S>;
+
+ public:
+  explicit Update(State& state)
+      : s_(state),
+        n_(state.n),
+        stride_(state.stride),
+        blocks_(vectors(n_ + 1)),
+        U_(numbers(state.U)),
+        row_(reinterpret_cast<P*>(state.work)),
+        shares_(reinterpret_cast<P*>(state.work + stride_)),
+        entries_(reinterpret_cast<P*>(state.work + 2 * stride_)) {}
+
+  // Finds the row's shares, changing nothing. False if a column or the weight needs rescaling, or
+  // the row may have a new direction.
+  ORTHOFIT_INLINE bool examine(const N* a, Index step, N y, double weight) {
+    const double weight_level = s_.forgetting * s_.weight_level + weight;
+    if (!(weight * State::kLargest > weight_level && weight_level <= State::kLargest &&
+          weight_level >= 1 / State::kLargest && weight >= s_.lightest)) {
+      return false;
+    }
+    Mask unusual{};
+    for (Index v = 0; v < blocks_; ++v) {
+      const Index j = v * kWidth;
+      const Vec columns = lane_numbers() + double(j);
+      const P given = select(columns == double(n_), splat(y), gather(a + j * step, step, n_ - j));
+      P share = entries_[v] = row_[v] = load(s_.scale + j) * given;
+      const Vec level = s_.forgetting * load(s_.level + j) + abs2(share);
+      unusual |= nonzero(given) & ~((level <= State::kLargest) & (level >= 1 / State::kLargest));
+
+      P other{};
+      for (Index i = 0; i < j; i += 2) {
+        share = sub_product(share, entry(shares_, i), load(U_ + i * stride_ + j));
+        other = sub_product(other, entry(shares_, i + 1), load(U_ + (i + 1) * stride_ + j));
+      }
+      share = share + other;
+      unrolled<kWidth>([&](auto l) ORTHOFIT_LAMBDA {
+        if (l + 1 < kWidth && j + l < n_) {
+          share = sub_product(share, spread<l.value>(share), load(U_ + (j + l) * stride_ + j));
+        }
+      });
+      shares_[v] = share;
+      const Vec d = load(s_.d + j), bound = d > 0 ? State::kLargest * d : s_.dependent * level;
+      unusual |= (columns < double(n_)) & ~(abs2(share) <= bound);
+    }
+    if (bits(unusual)) return false;
+    s_.weight_level = weight_level;
+    return true;
+  }
+
+  ORTHOFIT_INLINE N error() const { return (1 / s_.scale[n_]) * entry(shares_, n_); }
+
+  ORTHOFIT_INLINE void apply(double weight) {
+    Vec t_before = splat(1 / weight), w_before = splat(weight);
+    for (Index v = 0; v < blocks_; ++v) {
+      const Index j = v * kWidth;
+      const P share = shares_[v];
+      const Vec squares = abs2(share);
+      Vec d;
+      const Mask moves = age(j, squares, d);
+      const Vec inverse = moves ? 1.0 / d : Vec{};
+      const Vec t = t_before + prefix_sums(squares * inverse), w = 1.0 / t;
+      store(s_.d + j, moves ? d + squares * shuffle<Raise<1>>(w_before, w) : d);
+      const Vec keep = moves ? shuffle<Raise<1>>(t_before, t) * w : splat(1.0);
+      const P gain = (inverse * w) * conj(share);
+      t_before = spread<kWidth - 1>(t), w_before = spread<kWidth - 1>(w);
+      rotate(v, keep, gain);
+    }
+    ++s_.count;
+  }
+
+  // x = U^-1 z. With -1 in place of x_n, every row of [U z] is orthogonal to x.
+  ORTHOFIT_INLINE void estimate(N* out) {
+    P* x = shares_;
+    const double inverse_scale = 1 / s_.scale[n_];
+    for (Index v = blocks_ - 1; v >= 0; --v) {
+      const Index j = v * kWidth;
+      const N* rows = U_ + j * stride_;
+      P tile[kWidth] = {}, solved{};
+      if (v == blocks_ - 1) {
+        set_real(solved, lane_numbers() == double(n_ - j) ? splat(-1.0) : Vec{});
+      } else {
+        for (Index u = blocks_ - 1; u > v; --u) {
+          unrolled<kWidth>([&](auto l) ORTHOFIT_LAMBDA {
+            tile[l] = sub_product(tile[l], load(rows + l * stride_ + u * kWidth), x[u]);
+          });
+        }
+        solved = sums(tile);
+      }
+      if (j < n_) {
+        unrolled<kWidth>([&](auto l) ORTHOFIT_LAMBDA { tile[l] = load(rows + l * stride_ + j); });
+        transpose(tile);
+        unrolled<kWidth - 1>([&](auto k) ORTHOFIT_LAMBDA {
+          constexpr int l = kWidth - 1 - k.value;
+          if (j + l <= n_) solved = sub_product(solved, tile[l], spread<l>(solved));
+        });
+        store_some(out + j, (inverse_scale * load(s_.scale + j)) * solved, n_ - j);
+      }
+      x[v] = solved;
+    }
+  }
+
+ private:
+  static ORTHOFIT_INLINE N entry(const P* v, Index i) {
+    return get(v + size_t(i) / kWidth, size_t(i) % kWidth);
+  }
+
+  // rls_admit_entry and rls_age_pivot for the columns from j on.
+  ORTHOFIT_INLINE Mask age(Index j, Vec share, Vec& d) {
+    const P given = entries_[j / kWidth];
+    const Vec squares = abs2(given), previous = load(s_.previous + j), level = load(s_.level + j);
+    store(s_.level + j, nonzero(given) ? s_.forgetting * level + squares : level);
+    store(s_.previous + j, nonzero(given) ? squares : previous);
+
+    const Vec size = larger(squares, previous), before = load(s_.d + j);
+    Vec peak = load(s_.peak + j), excited = load(s_.excited + j);
+    const Mask open = before > 0, higher = open & (share > peak * size) & (peak < 1);
+    if (bits(higher)) {
+      store(s_.peak + j, peak = higher ? (share < size ? share / size : splat(1.0)) : peak);
+    }
+    const Mask idle = share <= larger(State::kIdle * peak, splat(s_.stalled)) * size;
+    const Mask frozen = idle & (before < State::kFrozen * excited);
+    store(s_.excited + j, excited = idle ? excited : before);
+    const Vec least = larger(State::kFloor * excited, splat(State::kSmallestPivot));
+    d = open ? larger(s_.forgetting * before, least) : before;
+    return open & ~frozen;
+  }
+
+  // Rotates the row into the rows of U that belong to block v.
+  ORTHOFIT_INLINE void rotate(Index v, Vec keep, P gain) {
+    const Index j = v * kWidth, stride = stride_, pivots = n_ - j;
+    const P* shares = shares_ + v;
+    N* rows = U_ + j * stride;
+    const auto sweep = [&](Index u, auto diagonal) ORTHOFIT_LAMBDA {
+      P rest = row_[u];
+      unrolled<kWidth>([&](auto l) ORTHOFIT_LAMBDA {
+        if (diagonal && l >= pivots) return;
+        N* at = rows + l * stride + u * kWidth;
+        const P old = load(at);
+        const P updated = add_product(spread<l.value>(keep) * old, spread<l.value>(gain), rest);
+        store(at, diagonal ? select(lane_numbers() > double(l), updated, P{}) : updated);
+        rest = sub_product(rest, get(shares, l), old);
+      });
+      row_[u] = rest;
+    };
+    sweep(v, Constant<1>{});
+    for (Index u = v + 1; u < blocks_; ++u) sweep(u, Constant<0>{});
+  }
+
+  State& s_;
+  const Index n_, stride_, blocks_;
+  N* const U_;
+  P* const row_;  // what is still to be eliminated
+  P* const shares_;
+  P* const entries_;  // as given, scaled
+};
+
+template <class S>
+Index rls_run(const RlsRun<S>& task) {
+  detail::RlsState<S> state = *task.state;  // a copy that the stores into U cannot alias
+  Update<S> update(state);
+  const VectorView<const double>& weights = task.weights;
+  Index i = 0;
+  for (; i < task.A.rows; ++i) {
+    const double weight =
+        state.weight_scale * (weights.data ? weights.data[i * weights.stride] : 1);
+    if (!update.examine(numbers(task.A.data) + i * task.A.row_stride, task.A.col_stride,
+                        numbers(task.y.data)[i * task.y.stride], weight)) {
+      break;
+    }
+    numbers(task.errors)[i] = update.error();
+    update.apply(weight);
+    if (task.path) update.estimate(numbers(task.path) + i * state.n);
+  }
+  task.state->weight_level = state.weight_level;
+  task.state->count = state.count;
+  return i;
+}
+
+}  // namespace
+
+void fill_rls(Table& table) {
+  table.real.rls_run = rls_run<double>;
+  table.complex.rls_run = rls_run<Complex>;
+}
+
+}  // namespace orthofit::kernels::ORTHOFIT_KERNEL_ISA

@@ -1,0 +1,107 @@
+// A stack of least-squares problems: small ones by lanes, and whatever that leaves one at a time.
+#include "core/stack.hpp"
+#include "core/threads.hpp"
+#include "least_squares/solvers.hpp"
+
+namespace orthofit {
+namespace {
+
+template <class S>
+class StackSolver {
+ public:
+  StackSolver(const compiled::LstsqStack<S>& stack, const StackOptions& options)
+      : s_(stack),
+        options_(options),
+        m_(stack.A.first.rows),
+        n_(stack.A.first.cols),
+        k_(stack.y.first.cols),
+        rcond_(checked_rcond(stack.rcond, m_, n_)),
+        width_(kernel_table().width) {}
+
+  void solve(Index begin, Index end) const {
+    check_interrupt();
+    const auto& kernel = kernels_for<S>();
+    // A narrow problem with many rows fills the lanes by itself.
+    const bool by_lanes = m_ >= n_ && n_ + k_ <= 40 && m_ < 4096;
+    Buffer<S> work(by_lanes ? kernel.lanes_work(n_ + k_) : 0);
+    Index i = begin;
+    for (; by_lanes && i + width_ <= end; i += width_) {
+      const unsigned left = solve_lanes(kernel, i, work.data());
+      std::fill_n(s_.rank + i, width_, n_);
+      std::fill_n(s_.status + i, width_, Status::ok);
+      for (Index l = 0; (left || s_.weights) && l < width_; ++l) {
+        if ((left >> l & 1) || !has_mild_weights(i + l)) solve_one(i + l);
+      }
+    }
+    for (; i < end; ++i) solve_one(i);
+  }
+
+ private:
+  unsigned solve_lanes(const kernels::Typed<S>& kernel, Index i, S* work) const {
+    const FlushSubnormals flush;
+    const Index rest = s_.A.count - i;
+    return kernel.solve_lanes({{s_.A[i], rest, s_.A.stride},
+                               {s_.y[i], rest, s_.y.stride},
+                               s_.weights.middle_rows(i, width_),
+                               1 / (double(n_) * std::max(rcond_, 1e-100)),
+                               s_.x + i * n_ * k_,
+                               s_.rss + i * k_,
+                               work});
+  }
+
+  // Negative and non-finite weights have spoilt the lane already.
+  bool has_mild_weights(Index i) const {
+    WeightRange range;
+    for (Index row = 0; s_.weights && row < m_; ++row) {
+      const double w = s_.weights(i, row);
+      range.heaviest = std::max(range.heaviest, w);
+      range.lightest = std::min(range.lightest, w > 0 ? w : kInfinity);
+    }
+    return range.heaviest / kStiffWeights <= range.lightest;
+  }
+
+  void solve_one(Index i) const {
+    const MatrixView<S> x{s_.x + i * n_ * k_, n_, k_, k_, 1};
+    const LstsqOptions options{s_.weights ? s_.weights.row(i) : VectorView<const double>{}, rcond_};
+    s_.status[i] = solve_in_stack(options_, i, [&] {
+      const LstsqSummary summary = compiled::lstsq(s_.A[i], s_.y[i], options, x, s_.rss + i * k_);
+      s_.rank[i] = summary.rank;
+      return Outcome(summary);
+    });
+    if (s_.status[i] == Status::ok) return;
+    std::fill_n(x.data, n_ * k_, S(kNan));
+    std::fill_n(s_.rss + i * k_, k_, kNan);
+    s_.rank[i] = -1;
+  }
+
+  const compiled::LstsqStack<S>& s_;
+  const StackOptions& options_;
+  const Index m_, n_, k_;
+  const double rcond_;
+  const Index width_;
+};
+
+}  // namespace
+
+template <class S>
+Outcome compiled::lstsq(const LstsqStack<S>& stack, const StackOptions& options) {
+  const Index count = stack.A.count, m = stack.A.first.rows, n = stack.A.first.cols;
+  const Index k = stack.y.first.cols;
+  check_lstsq_shapes(m, n, stack.y.first.rows, k);
+  require(stack.y.count == count, "y has ", stack.y.count, " problems, but A has ", count);
+  require(!stack.weights || (stack.weights.rows == count && stack.weights.cols == m),
+          "weights must have ", m, " entries for each of the ", count, " problems");
+
+  const StackSolver<S> solver(stack, options);
+  const double cost = double(m) * double(n + k) * double(n + 8) + 200;
+  const Index batch = cost > 1e7 ? 1 : kernels::padded(Index(1e6 / cost) + 1);
+  return run_stack([&] {
+    parallel_for((count + batch - 1) / batch, cost * double(count),
+                 [&](Index b) { solver.solve(b * batch, std::min(count, (b + 1) * batch)); });
+  });
+}
+
+template Outcome compiled::lstsq(const LstsqStack<double>&, const StackOptions&);
+template Outcome compiled::lstsq(const LstsqStack<Complex>&, const StackOptions&);
+
+}  // namespace orthofit

@@ -1,0 +1,26 @@
+# Every test_*.cpp goes into one program, which runs once for each instruction set.
+file(GLOB test_sources CONFIGURE_DEPENDS test_*.cpp)
+add_executable(orthofit_tests main.cpp ${test_sources})
+orthofit_configure(orthofit_tests)
+target_compile_options(orthofit_tests PRIVATE -O1)
+target_link_libraries(orthofit_tests PRIVATE orthofit Threads::Threads)
+
+foreach(isa IN LISTS ORTHOFIT_ISAS)
+  add_test(NAME library_${isa} COMMAND orthofit_tests)
+  set_tests_properties(library_${isa} PROPERTIES ENVIRONMENT ORTHOFIT_ISA=${isa})
+  add_test(NAME no_shared_code_${isa} COMMAND sh ${CMAKE_CURRENT_SOURCE_DIR}/check_symbols.sh
+    ${CMAKE_NM} ${isa} $<TARGET_OBJECTS:orthofit_kernels_${isa}> COMMAND_EXPAND_LISTS)
+endforeach()
+
+if("avx2" IN_LIST ORTHOFIT_ISAS)
+  add_test(NAME no_wide_code_in_baseline COMMAND sh ${CMAKE_CURRENT_SOURCE_DIR}/check_baseline.sh
+    ${CMAKE_OBJDUMP} $<TARGET_OBJECTS:orthofit> $<TARGET_OBJECTS:orthofit_kernels_baseline>
+    COMMAND_EXPAND_LISTS)
+endif()
+
+# FixedRLS needs neither the library nor Eigen, exceptions or run-time types.
+add_executable(fixed_rls_test main.cpp standalone/fixed_rls.cpp)
+orthofit_configure(fixed_rls_test)
+target_include_directories(fixed_rls_test PRIVATE ../include .)
+target_compile_options(fixed_rls_test PRIVATE -fno-exceptions -fno-rtti -Wdouble-promotion)
+add_test(NAME fixed_rls COMMAND fixed_rls_test)

@@ -1,0 +1,89 @@
+"""Linear least squares."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from numpy.typing import ArrayLike
+
+from . import _core
+from ._arguments import Array, as_array, as_number, optional_real, same_type
+from ._errors import Status
+from ._results import Result, make
+from ._stacks import continues_on_failure, flattened, unflattened
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class LstsqResult(Result):
+    """What `lstsq` returns. In a stack, every field has the leading axes."""
+
+    x: Array
+    """The least-norm minimiser: ``(n,)``, or ``(n, k)`` for k right-hand sides."""
+    rss: Any
+    """The weighted residual sum of squares: a number, or one per right-hand side."""
+    rank: Any
+    """The rank of `A`; -1 for a problem of a stack that failed."""
+    status: Any = field(default=Status.OK, repr=False)
+    """A `Status` for each problem of a stack."""
+
+
+def lstsq(
+    A: ArrayLike,
+    y: ArrayLike,
+    *,
+    weights: ArrayLike | None = None,
+    rcond: float | None = None,
+    on_failure: Literal["raise", "nan"] = "raise",
+) -> LstsqResult:
+    """Minimise ``sum(weights * abs(y - A @ x) ** 2)`` by Householder QR, at any shape and rank.
+
+    Parameters
+    ----------
+    A : (..., m, n), real or complex
+        Leading axes make a stack of independent problems.
+    y : (..., m) or (..., m, k)
+        With one axis fewer than `A` it holds vectors; with as many, k right-hand sides.
+    weights : (..., m)
+        One per row, 1 / variance.
+    rcond
+        With the columns scaled to unit norm, singular values up to `rcond` times the largest
+        count as zero. The default is ``(8 + min(m, n) + 2 * sqrt(max(m, n))) * eps``.
+    on_failure
+        With ``"nan"``, a bad problem in a stack gets NaN and a `status` instead of raising.
+    """
+    A, y = as_array(A, "A"), as_array(y, "y")
+    if A.dtype is not y.dtype:
+        A, y = same_type(A, y)
+    if rcond is not None:
+        rcond = as_number(rcond, "rcond")
+    if A.ndim != 2 or not 0 < y.ndim < 3 or on_failure != "raise":
+        return _lstsq_stack(A, y, optional_real(weights, "weights"), rcond, on_failure)
+    if weights is not None:
+        weights = optional_real(weights, "weights", 1)
+    x, rss, rank = _core.lstsq(A, y, weights, rcond)
+    return make(LstsqResult, {"x": x, "rss": rss, "rank": rank})
+
+
+def _lstsq_stack(
+    A: Array, y: Array, weights: Array | None, rcond: float | None, on_failure: str
+) -> LstsqResult:
+    if A.ndim < 2:
+        raise ValueError(f"A has shape {A.shape}; it must be (m, n), or (..., m, n) for a stack")
+    if y.ndim not in (A.ndim - 1, A.ndim):
+        raise ValueError(
+            f"y has shape {y.shape} and A {A.shape}; y must have one axis fewer than A "
+            "(vectors) or as many (several right-hand sides)"
+        )
+    vectors = y.ndim < A.ndim
+    Y = y[..., None] if vectors else y
+    leading = tuple(b if a == 1 else a for a, b in zip(A.shape[:-2], Y.shape, strict=False))
+    x, rss, rank, status = _core.lstsq_stack(
+        flattened(A, "A", leading, 2),
+        flattened(Y, "y", leading, 2),
+        None if weights is None else flattened(weights, "weights", leading, 1),
+        rcond,
+        continues_on_failure(on_failure),
+        leading,
+    )
+    if vectors:
+        x, rss = x[..., 0], rss[..., 0]
+    return LstsqResult(*(unflattened(part, leading)[()] for part in (x, rss, rank, status)))

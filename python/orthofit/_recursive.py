@@ -1,0 +1,148 @@
+"""Recursive least squares."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
+from . import _core
+from ._arguments import (
+    COMPLEX,
+    Array,
+    as_array,
+    as_integer,
+    as_number,
+    optional_real,
+    same_type,
+)
+from ._results import Result, restored, stored
+
+_REAL_NUMBERS = (float, np.float64)
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class RLSRun(Result):
+    """What `RLS.run` returns."""
+
+    errors: Array
+    """The a-priori error ``y - a @ x`` of each row."""
+    path: Array | None
+    """`x` after each row, if it was asked for."""
+
+
+class RLS:
+    """Least squares on a stream of rows, at O(n²) a row.
+
+    Without a ridge, `x` is weighted `lstsq` on the rows so far, from the first row on. A direction
+    that the input no longer excites keeps its estimate instead of being forgotten. A call that
+    raises leaves the object as it was. Threads may share it, and it pickles.
+
+    Parameters
+    ----------
+    n
+        The number of parameters, at most 20,000.
+    forgetting
+        In (0, 1]. A row of age k has ``forgetting ** k`` of its weight.
+    ridge
+        Adds ``ridge * norm(x - x0) ** 2`` to the cost. It fades like the oldest row.
+    x0
+        Zero by default. While the rows leave `x` open, it is the minimiser nearest to `x0`.
+    dtype
+        ``float`` or ``complex``.
+    """
+
+    __slots__ = ("__weakref__", "_complex", "_filter")
+
+    def __init__(
+        self,
+        n: int,
+        *,
+        forgetting: float = 1.0,
+        ridge: float = 0.0,
+        x0: ArrayLike | None = None,
+        dtype: DTypeLike = float,
+    ) -> None:
+        kind = np.dtype(dtype).kind
+        if kind not in "fc":
+            raise TypeError(f"dtype is {np.dtype(dtype)}; it must be float or complex")
+        self._complex = kind == "c"
+        start = None if x0 is None else self._data(x0, "x0", 1)
+        if start is not None and start.size == 0:
+            raise ValueError(f"x0 is empty; it needs {n} entries")
+        self._filter = (_core.ComplexRLS if self._complex else _core.RealRLS)(
+            as_integer(n, "n"),
+            as_number(forgetting, "forgetting"),
+            as_number(ridge, "ridge"),
+            start,
+        )
+
+    def update(self, a: ArrayLike, y: complex, weight: float = 1.0) -> Any:
+        """Take one row, and return its a-priori error ``y - a @ x``."""
+        if type(y) not in _REAL_NUMBERS:
+            y = self._data(y, "y", 0).item()
+        if type(weight) not in _REAL_NUMBERS:
+            weight = as_number(weight, "weight")
+        return self._filter.update(self._data(a, "a", 1), y, weight)
+
+    def run(
+        self, A: ArrayLike, y: ArrayLike, *, weights: ArrayLike | None = None, path: bool = False
+    ) -> RLSRun:
+        """Take the rows of `A` in turn. With `path`, keep `x` after each of them."""
+        rows, values = self._data(A, "A", 2), self._data(y, "y", 1)
+        weights = optional_real(weights, "weights", 1)
+        return RLSRun(*self._filter.run(rows, values, weights, bool(path)))
+
+    def reset(self) -> None:
+        """Forget every row, and keep the options."""
+        self._filter.reset()
+
+    @property
+    def x(self) -> Array:
+        """The estimate, as a new array."""
+        return self._filter.x()
+
+    @property
+    def covariance(self) -> Array:
+        """The inverse of the weighted ``AᴴA``. Raises `NoSolutionError` while `rank` < n."""
+        return self._filter.covariance()
+
+    @property
+    def rank(self) -> int:
+        """The rank of the rows so far; n with a ridge."""
+        return self._filter.rank()
+
+    @property
+    def count(self) -> int:
+        """The number of rows taken."""
+        return self._filter.count()
+
+    def _data(self, value: ArrayLike, name: str, axes: int) -> Array:
+        array = as_array(value, name, axes)
+        if self._complex:
+            return array.astype(COMPLEX, copy=False)
+        if array.itemsize != 8:
+            raise TypeError(f"{name} is complex, but this RLS is real; make it with dtype=complex")
+        return array
+
+    def __repr__(self) -> str:
+        return (
+            f"RLS(n={self._filter.n()}, forgetting={self._filter.forgetting()}, "
+            f"count={self.count}, rank={self.rank})"
+        )
+
+    def __getstate__(self) -> dict[str, Any]:
+        return stored({"complex": self._complex, **self._filter.state()})
+
+    def __setstate__(self, state: Any) -> None:
+        fields = restored(state, RLS)
+        self._complex = fields["complex"]
+        self._filter = (_core.ComplexRLS if self._complex else _core.RealRLS)(fields)
+
+
+def rank1_update(P_inv: ArrayLike, a: ArrayLike) -> Array:
+    """``inv(P + outer(a, conj(a)))`` from ``P_inv = inv(P)``, in O(n²).
+
+    Repeated over a long stream this formula loses definiteness, which `RLS` does not.
+    """
+    return _core.rank1_update(*same_type(as_array(P_inv, "P_inv", 2), as_array(a, "a", 1)))

@@ -1,0 +1,124 @@
+"""Affine maps from a parameter vector `p` to a matrix ``S(p)``."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from . import _core
+from ._arguments import COMPLEX, Array, as_array, as_integer
+from ._results import restored, stored
+
+_MOSAIC, _TOEPLITZ, _AFFINE = range(3)
+
+
+class Structure:
+    """The base of `Hankel`, `Toeplitz`, `MosaicHankel` and `Affine`. They are immutable."""
+
+    _arguments: dict[str, Any]  # what makes the same structure again
+    _native: Any
+    _complex = False
+
+    def matrix(self, p: ArrayLike) -> Array:
+        """``S(p)``, as a new array."""
+        return self._native.matrix(self._parameters(p))
+
+    def shape(self, length: int) -> tuple[int, int]:
+        """The shape of ``S(p)`` for a `p` of this length."""
+        return self._native.shape(as_integer(length, "length"))
+
+    def _parameters(self, p: ArrayLike, name: str = "p") -> Array:
+        array = as_array(p, name, 1)
+        return array.astype(COMPLEX, copy=False) if self._complex else array
+
+    def _flat(self, matrix: Array | None) -> Array | None:
+        if matrix is None:
+            return None
+        self._complex = matrix.dtype.kind == "c"
+        return matrix.astype(COMPLEX).ravel()
+
+    def __repr__(self) -> str:
+        shown = (
+            f"{name}={f'<array {value.shape}>' if isinstance(value, np.ndarray) else value}"
+            for name, value in self._arguments.items()
+            if value is not None
+        )
+        return f"{type(self).__name__}({', '.join(shown)})"
+
+    def __getstate__(self) -> dict[str, Any]:
+        return stored(self._arguments)
+
+    def __setstate__(self, state: Any) -> None:
+        type(self).__init__(self, **restored(state, type(self)))
+
+
+def as_structure(value: Any) -> Structure:
+    if not isinstance(value, Structure):
+        raise TypeError(f"structure is {value!r}; use Hankel, Toeplitz, MosaicHankel or Affine")
+    return value
+
+
+class Hankel(Structure):
+    """``S[i, j] = p[i + j]``, with this many rows."""
+
+    def __init__(self, rows: int) -> None:
+        self._arguments = {"rows": as_integer(rows, "rows")}
+        self._native = _core.Structure(_MOSAIC, [rows], [], None, None, None)
+
+
+class Toeplitz(Structure):
+    """``S[i, j] = p[rows - 1 - i + j]``: `Hankel` upside down."""
+
+    def __init__(self, rows: int) -> None:
+        self._arguments = {"rows": as_integer(rows, "rows")}
+        self._native = _core.Structure(_TOEPLITZ, [rows], [], None, None, None)
+
+
+class MosaicHankel(Structure):
+    """`phi` times a grid of Hankel blocks with heights `rows` and widths `cols`.
+
+    The parameters run block by block, down each block column. Without `cols` there is one block
+    column, as wide as `p` allows.
+    """
+
+    def __init__(
+        self,
+        rows: Iterable[int],
+        cols: Iterable[int] | None = None,
+        *,
+        phi: ArrayLike | None = None,
+    ) -> None:
+        heights, widths = _sizes(rows, "rows"), None if cols is None else _sizes(cols, "cols")
+        phi = None if phi is None else as_array(phi, "phi", 2).copy()
+        if phi is not None and (phi.shape[1] != sum(heights) or phi.size == 0):
+            raise ValueError(f"phi has shape {phi.shape}; it needs {sum(heights)} columns")
+        self._arguments = {"rows": heights, "cols": widths, "phi": phi}
+        self._native = _core.Structure(_MOSAIC, heights, widths or [], self._flat(phi), None, None)
+
+
+class Affine(Structure):
+    """``S = offset + p[index]``. An index of -1 takes the offset alone."""
+
+    def __init__(self, index: ArrayLike, *, offset: ArrayLike | None = None) -> None:
+        given = as_array(index, "index", 2)
+        if given.dtype.kind == "c" or not np.all((abs(given) < 2**53) & (given == given.round())):
+            raise ValueError("index must hold integers")
+        if given.size == 0:
+            raise ValueError(f"index is empty: it has shape {given.shape}")
+        index = given.astype(np.intp)
+        offset = None if offset is None else as_array(offset, "offset", 2).copy()
+        if offset is not None and offset.shape != index.shape:
+            raise ValueError(f"offset has shape {offset.shape}, but index has {index.shape}")
+        self._arguments = {"index": index, "offset": offset}
+        rows, cols = index.shape
+        self._native = _core.Structure(
+            _AFFINE, [rows], [cols], None, index.ravel(), self._flat(offset)
+        )
+
+
+def _sizes(sizes: Iterable[int], name: str) -> list[int]:
+    listed = [as_integer(size, name) for size in (sizes if np.iterable(sizes) else [sizes])]
+    if not listed:
+        raise ValueError(f"{name} is empty")
+    return listed

@@ -1,0 +1,26 @@
+"""Synthetic data and independent checks that several test files use."""
+
+from fractions import Fraction
+
+import numpy as np
+from hypothesis import strategies as st
+
+generators = st.integers(0, 2**32).map(np.random.default_rng)
+
+
+def normal(rng, *shape, is_complex=False):
+    values = rng.standard_normal(shape)
+    return values + 1j * rng.standard_normal(shape) if is_complex else values
+
+
+def exact_lstsq(A, y, weights=None):
+    """The minimiser for real A of full rank, in rational arithmetic."""
+    rational = np.vectorize(Fraction, otypes=[object])
+    M = rational(np.c_[A, y])
+    w = rational(np.ones(len(A)) if weights is None else weights)
+    system = (M[:, :-1].T * w) @ M
+    for i in range(len(system)):
+        system[i] /= system[i, i]
+        for k in set(range(len(system))) - {i}:
+            system[k] -= system[k, i] * system[i]
+    return system[:, -1].astype(float)
