@@ -25,12 +25,12 @@ lint: .venv/has-lint
 	ruff check .
 	ruff format --check .
 	mypy
-	clang-format --dry-run --Werror $(CPP_FILES)
+	@clang-format --dry-run --Werror $(CPP_FILES)
 
 format: .venv/has-lint
 	ruff check --fix-only --quiet .
 	ruff format --quiet .
-	clang-format -i $(CPP_FILES)
+	@clang-format -i $(CPP_FILES)
 
 # An editable install. It keeps its build tree, so only what changed is compiled again.
 build: .venv/has-build

@@ -21,6 +21,8 @@ void fill_product(Table&);
 void fill_rls(Table&);
 void fill_band(Table&);
 void fill_fft(Table&);
+void fill_linear(Table&);
+void fill_low_rank(Table&);
 
 namespace {
 

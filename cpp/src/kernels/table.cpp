@@ -13,6 +13,8 @@ void fill(Table& table) {
   fill_rls(table);
   fill_band(table);
   fill_fft(table);
+  fill_linear(table);
+  fill_low_rank(table);
 }
 
 }  // namespace orthofit::kernels::ORTHOFIT_KERNEL_ISA

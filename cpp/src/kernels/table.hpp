@@ -2,6 +2,8 @@
 // Only pointers, sizes and plain structs cross it. Kernels neither allocate nor throw.
 #pragma once
 
+#include "kernels/linear_table.hpp"
+#include "kernels/low_rank_table.hpp"
 #include "orthofit/compiled/view.hpp"
 #include "orthofit/detail/rls_state.hpp"
 
@@ -167,6 +169,8 @@ struct Table {
   Index width;
   Typed<double> real;
   Typed<Complex> complex;
+  LinearKernels linear;
+  LowRankKernels low_rank;
   void (*fft_prepare)(Index size, double* twiddles);
   void (*fft)(const Fft&);
 };

@@ -3,7 +3,6 @@
 They check nothing and return only the main fields. The tests compare against them.
 """
 
-from .least_squares import lstsq
-from .recursive import RLS, rank1_update
-
-__all__ = ["RLS", "lstsq", "rank1_update"]
+from .linear import *  # noqa: F403
+from .low_rank import *  # noqa: F403
+from .structured import *  # noqa: F403

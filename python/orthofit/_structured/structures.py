@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from . import _core
-from ._arguments import COMPLEX, Array, as_array, as_integer
-from ._results import restored, stored
+from .. import _core
+from .._arguments import COMPLEX, Array, as_array, as_integer
+from .._results import restored, stored
 
 _MOSAIC, _TOEPLITZ, _AFFINE = range(3)
 

@@ -5,11 +5,11 @@ from typing import Any, Literal
 
 from numpy.typing import ArrayLike
 
-from . import _core
-from ._arguments import Array, as_array, as_number, optional_real, same_type
-from ._errors import Status
-from ._results import Result, make
-from ._stacks import continues_on_failure, flattened, unflattened
+from .. import _core
+from .._arguments import Array, as_array, as_number, optional_real, same_type
+from .._errors import Status
+from .._results import Result, make
+from .._stacks import continues_on_failure, flattened, unflattened
 
 
 @dataclass(frozen=True, repr=False, eq=False)

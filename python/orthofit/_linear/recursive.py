@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from . import _core
-from ._arguments import (
+from .. import _core
+from .._arguments import (
     COMPLEX,
     Array,
     as_array,
@@ -16,7 +16,7 @@ from ._arguments import (
     optional_real,
     same_type,
 )
-from ._results import Result, restored, stored
+from .._results import Result, restored, stored
 
 _REAL_NUMBERS = (float, np.float64)
 

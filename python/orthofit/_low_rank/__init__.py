@@ -1,0 +1,3 @@
+"""Unstructured low-rank approximation, quadrics and rank minimisation."""
+
+__all__: list[str] = []
