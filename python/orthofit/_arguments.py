@@ -57,6 +57,13 @@ def as_integer(value: Any, name: str) -> int:
     return number
 
 
+def as_seed(value: Any) -> int:
+    seed = as_integer(value, "seed")
+    if seed < 0:
+        raise ValueError(f"seed is {seed}; it must not be negative")
+    return seed
+
+
 def as_number(value: Any, name: str) -> float:
     return value if type(value) is float else float(as_real_array(value, name, 0))
 

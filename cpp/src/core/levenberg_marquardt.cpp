@@ -42,11 +42,24 @@ Proposal DampedSteps<S>::propose(double damping) {
   Triangle<S> damped(n, 1);
   damped.start_from_diagonal(std::sqrt(damping));
   damped.add(view(rows_.leftCols(n)), view(rows_.col(n)));
+  damped_ = map(damped.R()), damping_ = damping;
   step_.resize(n);
   damped.solve(out(step_));
   const double squared_length = step_.squaredNorm();
   step_.array() /= scale_.head(n).array();
   return {map(damped.Z()).squaredNorm() + damping * squared_length, squared_length};
+}
+
+// Had the residual been linear, the overlap would be damping D^2 step.
+template <class S>
+Vector<S> DampedSteps<S>::bent_step(Vector<S> overlap) const {
+  const auto scale = scale_.head(step_.size()).array();
+  const Vector<S> scaled_step = step_.array() * scale;
+  overlap = (overlap.array() / scale).matrix() - damping_ * scaled_step;
+  forward_substitute_adjoint(view(damped_), overlap.data());
+  back_substitute(view(damped_), overlap.data());
+  if (!(overlap.norm() < scaled_step.norm())) return {};
+  return step_.array() + overlap.array() / scale;
 }
 
 template class DampedSteps<double>;

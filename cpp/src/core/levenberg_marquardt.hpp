@@ -40,9 +40,14 @@ class DampedSteps {
   void reset(const Triangle<S>& triangle, bool scaled = true);
   Proposal propose(double damping);
   const Vector<S>& step() const { return step_; }
+  // The step that also cancels the curvature of the residual (geodesic acceleration), from J^H
+  // times the residual at the end of step(). Empty if the curvature is too large for that.
+  Vector<S> bent_step(Vector<S> overlap) const;
 
  private:
-  RowMatrix<S> rows_;  // [R D^-1, z]
+  RowMatrix<S> rows_;    // [R D^-1, z]
+  RowMatrix<S> damped_;  // the triangle of the latest proposal
+  double damping_ = 0;
   Vector<double> scale_;
   Vector<S> step_;
 };
@@ -96,7 +101,7 @@ class LevenbergMarquardt {
 
   double damping_;
   bool linearised_ = false, finished_ = false;
-  StopReason reason_ = StopReason::max_iterations;
+  StopReason reason_ = StopReason::precision;  // also of a descent that was left paused
   std::vector<double> history_;
 };
 

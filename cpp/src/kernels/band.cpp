@@ -135,13 +135,14 @@ ORTHOFIT_INLINE void across(Index width, F&& f) {
 constexpr Index kStretch = 32;
 
 template <class S>
-void band_forward(BandRows<S> U, Block<S> b) {
+void band_forward(BandRows<S> U, Block<S> b, bool twice) {
   for (Index first = 0; first < U.count; first += kStretch) {
     across<S>(b.width, [&](auto read, auto write) ORTHOFIT_LAMBDA {
       for (Index i = first; i < smaller(first + kStretch, U.count); ++i) {
         const Number<S>* u = numbers(U.data) + i * U.bandwidth;
         Number<S>* row = numbers(b.data) + i * b.width;
         const auto solved = read(row);
+        write(row, (twice ? abs2(real(u[0])) : real(u[0])) * solved);
         for (Index k = 1; k < U.bandwidth; ++k) {
           write(row + k * b.width, sub_product(read(row + k * b.width), conj(u[k]), solved));
         }
@@ -218,7 +219,7 @@ void band_multiply_adjoint(const BandMatrix<S>& G, Block<S> x, Block<S> y) {
 }
 
 template <class S>
-void band_lu(const BandLu<S>& task) {
+void band_lu(const BandLu<S>& task, Index begin, Index end) {
   using P = Packed<S>;
   const Index half = task.half, span = 2 * half + 1, pitch = span + half;
   const Index slots = padded(span), width = slots / kWidth;
@@ -233,9 +234,9 @@ void band_lu(const BandLu<S>& task) {
       put(row + slot / kWidth, slot % kWidth, rows[i * pitch + k]);
     }
   };
-  for (Index i = 0; i <= half; ++i) bring_in(i, front + i * width);
+  for (Index i = 0; begin == 0 && i <= half; ++i) bring_in(i, front + i * width);
 
-  for (Index i = 0, top = 0, slot = 0; i < task.size; ++i) {
+  for (Index i = begin, top = i % (half + 1), slot = i % slots; i < end; ++i) {
     const auto row = [&](Index k) ORTHOFIT_LAMBDA {
       return front + (top + k <= half ? top + k : top + k - half - 1) * width;
     };

@@ -99,7 +99,7 @@ void fft(const Fft& task) {
   const auto* lanes = reinterpret_cast<const Points*>(task.twiddles);
   const auto* roots = reinterpret_cast<const Cx<double>*>(task.twiddles + 2 * task.size);
   const Split result{task.re, task.im};
-  Split from = result, to{task.work, task.work + task.size};
+  Split from = result, to{task.work_re, task.work_im};
   for (Index length = M; length > 1;) {
     const Index radix = length % 4 == 0 ? 4 : length % 2 == 0 ? 2 : length % 3 == 0 ? 3 : 5;
     unrolled<6, 2>([&](auto r) ORTHOFIT_LAMBDA {

@@ -94,7 +94,7 @@ struct BandQr {
   S* factor;  // a row of `bandwidth` per constraint: 1 / d, then the entries of U after its 1
 };
 
-// Rows of a unit upper triangular band, whose first entries are not read.
+// Rows of such a factor.
 template <class S>
 struct BandRows {
   const S* data;
@@ -136,7 +136,8 @@ struct Fft {
   const double* twiddles;  // 3 * size, from fft_prepare
   double* re;
   double* im;
-  double* work;  // 2 * size
+  double* work_re;
+  double* work_im;
 };
 
 template <class S>
@@ -153,13 +154,15 @@ struct Typed {
   Index (*rls_run)(const RlsRun<S>&);
 
   void (*band_qr)(const BandQr<S>&);
-  // b <- U^-H b and b <- U^-1 b. They touch the bandwidth - 1 rows of b past the count too.
-  void (*band_forward)(BandRows<S>, Block<S> b);
+  // b <- diag(d)^-1 U^-H b, or with diag(d)^-2 if `twice`, and b <- U^-1 b. They touch the
+  // bandwidth - 1 rows of b past the count too.
+  void (*band_forward)(BandRows<S>, Block<S> b, bool twice);
   void (*band_backward)(BandRows<S>, Block<S> b);
   // y += G diag(scale) x and x -= diag(scale) G^H y.
   void (*band_multiply)(const BandMatrix<S>&, Block<S> x, Block<S> y);
   void (*band_multiply_adjoint)(const BandMatrix<S>&, Block<S> x, Block<S> y);
-  void (*band_lu)(const BandLu<S>&);
+  // Steps [begin, end). The work array carries the front from one call to the next.
+  void (*band_lu)(const BandLu<S>&, Index begin, Index end);
   // b has 2 half rows of zeros past the size.
   void (*band_lu_solve)(const BandLu<S>&, Block<S> b);
 };

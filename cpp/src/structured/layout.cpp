@@ -153,6 +153,18 @@ void Layout<S>::gather(const S* p, Index first, MatrixView<S> to, bool linear) c
 }
 
 template <class S>
+MatrixView<const S> Layout<S>::columns(const S* p, Index first, MatrixView<S> space) const {
+  const ColumnRun& run = runs[0];
+  const auto breaks = [](Index above, Index below) { return above < 0 || below != above + 1; };
+  if (runs.size() == 1 && run.step == 1 && !offset.size() && run.start[0] >= 0 &&
+      std::adjacent_find(run.start.begin(), run.start.end(), breaks) == run.start.end()) {
+    return {p + run.start[0] + first, inner_rows, space.cols, 1, 1};
+  }
+  gather(p, first, space);
+  return space;
+}
+
+template <class S>
 RowMatrix<S> Layout<S>::matrix(const S* p) const {
   require_memory("S(p)", 2.0 * sizeof(S) * double(inner_rows) * double(cols));
   RowMatrix<S> inner(inner_rows, cols);

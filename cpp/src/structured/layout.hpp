@@ -26,6 +26,8 @@ struct Layout {
 
   // Columns [first, first + out.cols()) of offset + p[index]. The offset is left out if `linear`.
   void gather(const S* p, Index first, MatrixView<S> out, bool linear = false) const;
+  // The same columns, in place in p if they are a Hankel block, or else gathered in `space`.
+  MatrixView<const S> columns(const S* p, Index first, MatrixView<S> space) const;
   // S(p)
   RowMatrix<S> matrix(const S* p) const;
   // K phi: the rows K as they act on offset + p[index].

@@ -1,0 +1,98 @@
+// Sums of damped exponentials, on views. Scalar is double or Complex.
+#pragma once
+
+#include <optional>
+
+#include "orthofit/compiled/iteration.hpp"
+
+namespace orthofit {
+
+enum class ExponentialMethod {
+  ml,  // maximum likelihood, by variable projection on the poles
+  prony,
+  pisarenko,
+  kumaresan_tufts,
+  esprit,
+  matrix_pencil,
+  frequency,  // periodogram peaks, refined; undamped
+};
+
+// Sample k is at time t0 + k dt.
+struct Sampling {
+  double dt = 1;
+  double t0 = 0;
+};
+
+struct ExponentialOptions : IterationOptions, Sampling {
+  static constexpr Index kMaxOrder = 500;
+
+  // One per sample, 1 / variance. 0 means missing, as does a NaN sample; inf means exact.
+  VectorView<const double> weights;
+  ExponentialMethod method = ExponentialMethod::ml;
+  bool stable = false;  // keep the poles in the closed unit disc
+  // `order` poles from which "ml" descends, instead of searching.
+  std::vector<Complex> init;
+};
+
+// amplitude exp(damping t) cos(2 pi frequency t + phase), or exp(i ...) in a complex signal.
+struct Mode {
+  double frequency, damping, amplitude, phase;
+};
+
+// coefficient binomial(k, power) pole^(k - power) at sample k, counted back from the last sample if
+// `backward`. Unlike modes, such terms also hold coinciding poles.
+struct ExponentialTerm {
+  Complex pole, coefficient;
+  Index power;
+  bool backward;
+};
+
+struct ExponentialModel : Sampling {
+  Index length = 0;                    // of the record
+  std::vector<ExponentialTerm> terms;  // a real signal is the real part of their sum
+};
+
+struct ExponentialSummary : IterationSummary {
+  std::vector<Complex> poles;      // `order` of them, in the order of the modes
+  std::vector<Complex> predictor;  // w(k) = predictor[0] w(k - 1) + ...; real for a real signal
+  std::vector<Mode> modes;         // by rising frequency
+  std::vector<Mode> standard_errors;
+  ExponentialModel model;
+};
+
+struct LinearPrediction {
+  std::vector<Complex> predictor;
+  std::vector<Complex> initial;  // the first samples, as many as the order
+};
+
+namespace compiled {
+
+// Writes the fit, with its gaps filled, to `approx` (contiguous). Without an order it chooses one.
+template <class Scalar>
+ExponentialSummary fit_exponentials(VectorView<const Scalar> w, std::optional<Index> order,
+                                    const ExponentialOptions& options, Scalar* approx);
+
+// The same for each row of w, in parallel. `weights` is optional and replaces those of the options,
+// which must have no callback. A problem that failed has its status and NaN in its row of `approx`.
+template <class Scalar>
+Outcome fit_exponentials(MatrixView<const Scalar> w, MatrixView<const double> weights,
+                         std::optional<Index> order, const ExponentialOptions& options,
+                         const StackOptions& stack, Scalar* approx, ExponentialSummary* summaries);
+
+// The model at any finite times.
+template <class Scalar>
+void predict(const ExponentialModel& model, VectorView<const double> times, Scalar* out);
+
+// The modes of the signal that starts with `initial` and goes on by `predictor`.
+template <class Scalar>
+ExponentialSummary from_linear_prediction(VectorView<const Scalar> predictor,
+                                          VectorView<const Scalar> initial,
+                                          const Sampling& sampling);
+
+// The reverse. In a real signal, a mode of frequency 0 or 1 / (2 dt) has one pole and any other
+// two.
+LinearPrediction to_linear_prediction(const std::vector<Mode>& modes, bool real,
+                                      const Sampling& sampling);
+
+}  // namespace compiled
+}  // namespace orthofit

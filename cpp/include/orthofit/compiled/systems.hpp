@@ -1,0 +1,84 @@
+// Identification of linear systems, on views. Rows are samples, and columns are channels.
+#pragma once
+
+#include <cstdint>
+
+#include "orthofit/compiled/iteration.hpp"
+
+namespace orthofit {
+
+// x(t + 1) = A x(t) + B v(t),  y(t) = C x(t) + D v(t) + y_offset,  v_i(t) = u_i(t - delay_i).
+// Matrices are stored by rows, and u is zero before the record.
+struct StateSpace {
+  Index states = 0, inputs = 0, outputs = 0;
+  std::vector<double> A, B, C, D, y_offset;
+  std::vector<Index> delay;
+};
+
+// NaN is a gap. The weights are optional: 1 / variance, with 0 for a gap and inf for an exact
+// entry.
+struct SystemRecord {
+  MatrixView<const double> u, y;
+  MatrixView<const double> u_weights = {}, y_weights = {};
+};
+
+enum class Errors {
+  output,  // the inputs are exact, wherever they are not missing
+  all,
+};
+
+enum class PolePolicy {
+  simulable,  // the best minimum that a simulation reproduces, or the stable fit if that is better
+  stable,     // in the unit disc
+  any,        // the lowest cost
+};
+
+struct IdentifyOptions : IterationOptions {
+  IdentifyOptions() { tolerance = 1e-8; }
+
+  Errors errors = Errors::output;
+  PolePolicy poles = PolePolicy::simulable;
+  bool offset = false;       // fit y_offset too
+  bool feedthrough = true;   // if not, D = 0
+  std::vector<Index> delay;  // empty, one for all inputs, or one for each
+  // A kernel, as in the summary, from which to descend instead of searching.
+  MatrixView<const double> init;
+  std::uint64_t seed = 0;  // of the random starts
+};
+
+struct IdentifySummary : IterationSummary {
+  StateSpace model;
+  std::vector<std::vector<double>> x0;  // for each record
+  // `outputs` orthonormal rows R with R [v(t), y(t), ..., v(t + lag), y(t + lag)] = 0. With an
+  // offset, that vector ends in a 1.
+  std::vector<double> kernel;
+};
+
+struct CompareSummary : Outcome {
+  std::vector<double> x0;
+  double cost = 0;
+  // For each output, 100 (1 - |y - simulation| / |y - mean(y)|). NaN if y is constant.
+  std::vector<double> fit_percent;
+};
+
+namespace compiled {
+
+// Where the nearest trajectory of one record goes: contiguous, by rows.
+struct Trajectory {
+  double *u, *y;
+};
+
+// The nearest trajectories of one system with lag * outputs states.
+IdentifySummary identify(const std::vector<SystemRecord>& records, Index lag,
+                         const IdentifyOptions& options, const std::vector<Trajectory>& nearest);
+
+// x0 is optional. y is contiguous, by rows. The status is no_solution if it overflows.
+Outcome simulate(const StateSpace& model, MatrixView<const double> u, VectorView<const double> x0,
+                 double* y);
+
+// Simulates from the initial state that fits y best. y may have gaps.
+CompareSummary compare(const StateSpace& model, MatrixView<const double> u,
+                       MatrixView<const double> y, double* simulation);
+
+}  // namespace compiled
+}  // namespace orthofit

@@ -1,0 +1,197 @@
+// Which routes apply to a problem, and the reformulations of a mosaic.
+#include "signals/basis.hpp"
+#include "signals/classical.hpp"
+#include "signals/modes.hpp"
+#include "signals/search.hpp"
+#include "signals/subspace.hpp"
+#include "structured/solution.hpp"
+#include "structured/starts.hpp"
+
+namespace orthofit {
+namespace {
+
+template <class S>
+void keep_better(Solution<S>& best, Solution<S> other) {
+  if (!other.found() && best.summary.message.empty()) best.summary.message = other.summary.message;
+  if (other.found() && (!best.found() || other.summary.cost < best.summary.cost * (1 - 1e-9)))
+    best = std::move(other);
+}
+
+// With no more constraints than that, R S = 0 leaves something besides S = 0.
+template <class S>
+bool has_room(const StructuredData<S>& data, Index d) {
+  const Layout<S>& layout = data.layout;
+  const Index free = count_free(layout, data.weights_or_null());
+  const bool homogeneous = !layout.offset.size() && free == count_free(layout, nullptr);
+  return d * layout.cols <= free - homogeneous;
+}
+
+template <class S>
+Matrix<S> kernel_of(const SlraTask<S>& task, const Vector<S>& approx) {
+  return least_singular_rows<S>(column_triangle(task.data.layout, approx.data()), task.d(),
+                                Vector<double>::Ones(task.data.layout.rows()));
+}
+
+// A system with `outputs` equations has that many rows in its shortest kernel, and each further row
+// in the blocks adds as many again. So blocks that are higher than the system needs can be cut.
+template <class S>
+Solution<S> solve_shortened(const SlraTask<S>& task, const Mosaic& mosaic, Index outputs) {
+  const Index fewer = task.d() / outputs - 1;
+  if (task.d() % outputs || fewer == 0 || fewer >= mosaic.least_height()) return {};
+  SlraTask<S> shorter = task;
+  shorter.data.layout = shortened(task.data.layout, mosaic, fewer);
+  shorter.rank = shorter.data.layout.rows() - outputs;
+  if (shorter.rank < 1 || !has_room(shorter.data, outputs)) return {};
+  Solution<S> solution = solve_by_kernel(shorter);
+  solution.kernel.resize(0, 0);
+  return solution;
+}
+
+template <class S>
+SlraTask<S> transposed(const SlraTask<S>& task) {
+  const Layout<S>& layout = task.data.layout;
+  require_memory("the transposed structure",
+                 24.0 * double(layout.cols) * double(layout.inner_rows));
+  Structure structure = Affine(layout.cols, layout.inner_rows,
+                               std::vector<Index>(layout.cols * layout.inner_rows, -1));
+  layout.each_entry(
+      [&](Index i, Index j, Index k) { structure.index[j * layout.inner_rows + i] = k; });
+  SlraTask<S> result = task;
+  result.data.layout = Layout<S>(structure, layout.length);
+  result.data.layout.offset = layout.offset.transpose();
+  return result;
+}
+
+// The poles that a kernel of one channel stands for.
+template <class S>
+Poles poles_of_kernel(const Matrix<S>& kernel, const std::vector<Index>& rows) {
+  const Matrix<S> R = kernel(Eigen::all, rows);
+  if (R.rows() == 1) return polynomial_roots<S>(R.transpose());
+  return shift_poles<S>(completed_rows(R).bottomRows(R.cols() - R.rows()).adjoint());
+}
+
+// For one channel, the polynomial of the poles is a kernel of one row, and their basis the image.
+template <class S>
+void describe_subspace(const Projection<S>& fit, const std::vector<Index>& rows,
+                       Solution<S>& solution) {
+  const Index height = Index(rows.size());
+  if (height == fit.order + 1) {
+    const std::vector<Complex> predictor = predictor_of(all_poles<S>(fit.poles()));
+    solution.kernel.setOnes(1, height);
+    for (Index i = 0; i < fit.order; ++i)
+      solution.kernel(0, rows[fit.order - 1 - i]) = -as_scalar<S>(predictor[i]);
+    solution.kernel /= solution.kernel.cwiseAbs().maxCoeff();
+    solution.kernel.normalize();
+    if (!solution.kernel.allFinite()) solution.kernel.resize(0, 0);
+    return;
+  }
+  solution.image.resize(fit.order, height);
+  Basis<S>(fit.clusters, height, false)
+      .each_chunk(0, height, [&](Index first, MatrixView<const S> chunk) {
+        for (Index t = 0; t < chunk.rows; ++t)
+          solution.image.col(rows[first + t]) = map(chunk.row(t));
+      });
+}
+
+}  // namespace
+
+template <class S>
+double SlraTask<S>::cost(const Vector<S>& approx) const {
+  return progress.callers_cost(data.misfit(data.values - approx));
+}
+
+template <class S>
+Solution<S> solve_by_poles(const SlraTask<S>& task, const Mosaic& mosaic) {
+  const StructuredData<S>& data = task.data;
+  const Vector<double> weights =
+      data.dense ? Vector<double>(data.dense->W.diagonal().real()) : data.weights;
+  std::vector<Mosaic::Series> series;
+  for (const auto& record : mosaic.series)
+    series.insert(series.end(), record.begin(), record.end());
+  // Each series is gathered, with zeros in its gaps.
+  Vector<S> values(data.values.size());
+  Vector<double> ordered(weights.size());
+  std::vector<Record<S>> records;
+  Index at = 0;
+  for (const Mosaic::Series& one : series) {
+    values.segment(at, one.length) = map(one.in(data.values.data()));
+    if (weights.size()) ordered.segment(at, one.length) = map(one.in(weights.data()));
+    records.push_back({&values[at], weights.size() ? &ordered[at] : nullptr, one.length});
+    at += one.length;
+  }
+  if (weights.size())
+    values.head(at) = (ordered.head(at).array() > 0).select(values.head(at), S(0));
+
+  Signal<S> signal(records);
+  Solution<S> solution;
+  const Poles init = task.init.size() ? poles_of_kernel(task.init, mosaic.rows[0]) : Poles();
+  const PoleFit<S> fit = fit_poles(signal, task.rank, init, false, task.progress, solution.summary);
+  if (!solution.summary.ok()) return solution;
+  fit.loop().summarise(task.progress, solution.summary);
+  solution.approx = data.values;
+  for (size_t i = 0; i < series.size(); ++i)
+    map(series[i].in(solution.approx.data())) = fit.projection().fitted(signal, i);
+  solution.summary.cost = task.cost(solution.approx);
+  if (mosaic.channels() == 1 && !data.layout.phi.size())
+    describe_subspace(fit.projection(), mosaic.rows[0], solution);
+  return solution;
+}
+
+template <class S>
+Solution<S> solve_structured(const SlraTask<S>& given) {
+  const Layout<S>& layout = given.data.layout;
+  const Index d = given.d();
+  // A mosaic of low rank has low rank after any phi, and a square phi usually adds nothing to that.
+  const auto mosaic = layout.rows() == layout.inner_rows ? recognise_mosaic(layout) : std::nullopt;
+  const Index channels = mosaic ? mosaic->channels() : 0;
+  const bool one_series = channels == 1 && !given.data.dense && !given.alternating;
+  if (one_series && given.rank <= ExponentialOptions::kMaxOrder &&
+      !(given.init.size() && layout.phi.size())) {
+    return solve_by_poles(given, *mosaic);
+  }
+  if (layout.rows() > layout.cols && !layout.phi.size() && !given.init.size()) {
+    Solution<S> solution = solve_structured(transposed(given));
+    solution.kernel.resize(0, 0), solution.image.resize(0, 0);
+    return solution;
+  }
+
+  SlraTask<S> task = given;
+  Solution<S> best;
+  bool covered = false;  // whether the reformulations reach every kind of solution
+  if (mosaic) interpolate_series(*mosaic, task.data);
+  if (mosaic && !task.init.size()) {
+    const bool common_poles = (channels == 1 || mosaic->records() == 1) && (d >= channels) &&
+                              !task.alternating && task.rank <= ExponentialOptions::kMaxOrder &&
+                              2 * task.rank <= mosaic->series[0][0].length;
+    if (common_poles) keep_better(best, solve_by_poles(task, *mosaic));
+    covered = common_poles && !task.data.dense && task.rank < mosaic->least_height();
+    if (covered) return best;
+    covered = true;
+    for (Index outputs = 1; outputs <= std::min(channels, d); ++outputs) {
+      if (outputs == channels && common_poles && !task.data.dense) continue;
+      keep_better(best, solve_shortened(task, *mosaic, outputs));
+      covered &= d % outputs == 0 || d / outputs > mosaic->least_height();
+    }
+  }
+
+  std::vector<Matrix<S>> starts;
+  const double penalty_operations = double(layout.cols * d) * abs2(double(d * layout.rows()));
+  const bool room = has_room(task.data, d);
+  if (best.found() && !room && !task.data.dense && (covered || penalty_operations > 1e9))
+    return best;
+  if (best.found()) starts.push_back(kernel_of(task, best.approx));
+  Solution<S> direct = room ? solve_by_kernel(task, starts) : Solution<S>();
+  const bool needs_penalty = !direct.found() && !(best.found() && penalty_operations > 1e9);
+  keep_better(best, std::move(direct));
+  if (needs_penalty) keep_better(best, solve_by_penalty(task, starts));
+  return best;
+}
+
+#define ORTHOFIT_INSTANTIATE(S)                                           \
+  template struct SlraTask<S>;                                            \
+  template Solution<S> solve_by_poles(const SlraTask<S>&, const Mosaic&); \
+  template Solution<S> solve_structured(const SlraTask<S>&);
+ORTHOFIT_INSTANTIATE(double)
+ORTHOFIT_INSTANTIATE(Complex)
+
+}  // namespace orthofit

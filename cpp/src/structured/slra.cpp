@@ -1,0 +1,162 @@
+// The entry point of slra: checks, the options that reshape the problem, and the result.
+#include "core/decompositions.hpp"
+#include "core/threads.hpp"
+#include "least_squares/pivoted_qr.hpp"
+#include "structured/solution.hpp"
+#include "structured/starts.hpp"
+
+namespace orthofit {
+namespace {
+
+// Orthonormal rows that span those of M.
+template <class S>
+Matrix<S> row_basis(const char* name, MatrixView<const S> M, Index cols) {
+  require(M.cols == cols && M.rows > 0, name, " is ", M.rows, " x ", M.cols, "; it needs ", cols,
+          " columns, one for each row of S(p)");
+  require_finite(name, M);
+  Matrix<S> columns = map(M).adjoint();
+  for (Index j = 0; j < M.rows; ++j)
+    columns.col(j) *= unit_scale(columns.col(j).cwiseAbs().maxCoeff());
+  const PivotedQr<S> qr(columns, M.rows, M.rows, 1e-13);
+  return qr.apply_Q(Matrix<S>::Identity(cols, qr.steps())).adjoint();
+}
+
+// A missing parameter is free, so the others keep the Schur complement of its block of W. Returns
+// the factor by which W was divided.
+template <class S>
+double attach_weight_matrix(MatrixView<const S> given, StructuredData<S>& data) {
+  const Index n = data.values.size();
+  require(given.rows == n && given.cols == n, "weight_matrix is ", given.rows, " x ", given.cols,
+          "; it must be ", n, " x ", n);
+  require_memory("weight_matrix", 16.0 * sizeof(S) * double(n) * double(n));
+  require_finite("weight_matrix", given);
+  const double scale = unit_scale(map(given).cwiseAbs().maxCoeff());
+  DenseWeights<S> dense{scale * map(given), {}};
+  require((dense.W - dense.W.adjoint()).norm() <= 1e-8 * dense.W.norm(),
+          "weight_matrix must be symmetric (Hermitian)");
+  dense.W = (dense.W + dense.W.adjoint()).eval() / 2;
+  require(!dense.W.isZero(0), "weight_matrix is zero");
+
+  // Cholesky with pivoting, the missing parameters first.
+  Matrix<S> rest = dense.W;
+  const Vector<double> floors = 4 * double(n) * kEpsilon * rest.diagonal().real().cwiseAbs();
+  dense.root.resize(n, n);
+  Index rank = 0;
+  for (const bool missing : {true, false}) {
+    for (Index step = 0; step < n; ++step) {
+      Index k = -1;
+      for (Index i = 0; i < n; ++i) {
+        const bool eligible = std::real(rest(i, i)) > floors[i] &&
+                              (!missing || (data.weights.size() && data.weights[i] == 0));
+        if (eligible && (k < 0 || std::real(rest(i, i)) > std::real(rest(k, k)))) k = i;
+      }
+      if (k < 0) break;
+      check_interrupt();
+      const Vector<S> column = rest.col(k) / std::sqrt(std::real(rest(k, k)));
+      const Matrix<S> row = column.adjoint();
+      multiply<S>(view(column), view(row), out(rest), {-1, true});
+      rest.row(k).setZero(), rest.col(k).setZero();
+      if (!missing) dense.root.row(rank++) = row;
+    }
+    if (missing) dense.W = rest;
+  }
+  require(rest.norm() <= 1e-8 * dense.W.norm(), "weight_matrix must be positive semidefinite");
+  dense.root.conservativeResize(rank, n);
+  data.dense = std::make_shared<const DenseWeights<S>>(std::move(dense));
+  return 1 / scale;
+}
+
+template <class S>
+void store_subspace(const Matrix<S>& rows, bool is_image, SlraSummary<S>& summary) {
+  const RowMatrix<S> stored = rows;
+  summary.subspace.assign(stored.data(), stored.data() + stored.size());
+  summary.holds_image = is_image;
+}
+
+// From the SVD of S(approx), or of its triangle.
+template <class S>
+void find_subspace(const Layout<S>& layout, Index rank, Solution<S>& solution) {
+  if (layout.rows() <= layout.cols) {
+    const Matrix<S> T = column_triangle(layout, solution.approx.data());
+    solution.kernel =
+        least_singular_rows<S>(T, layout.rows() - rank, Vector<double>::Ones(layout.rows()));
+  } else {
+    solution.image = svd<S>(layout.matrix(solution.approx.data()), Vectors::thin, Vectors::none)
+                         .U.leftCols(rank)
+                         .transpose();
+  }
+}
+
+}  // namespace
+
+template <class S>
+SlraSummary<S> compiled::slra(VectorView<const S> p, const Structure& structure, Index rank,
+                              const SlraOptions<S>& options, S* approx) {
+  check_options(options);
+  const auto [rows, cols] = shape(structure, p.size);
+  require(rank >= 1 && rank < std::min(rows, cols), "rank is ", rank,
+          "; it must be at least 1 and below both sides of S(p), which is ", rows, " x ", cols);
+  require(!options.weights || !options.weight_matrix, "give weights or weight_matrix, not both");
+  require(!options.init || options.method != SlraMethod::cadzow,
+          "the method \"cadzow\" starts from the data, and takes no init");
+  const Observations<S> observations("p", p, options.weights);
+  StructuredData<S> data(Layout<S>(structure, p.size), observations);
+  const double weight_unit =
+      options.weight_matrix ? attach_weight_matrix(options.weight_matrix, data) : 1;
+  const Index d = rows - rank;
+
+  Matrix<S> init = options.init ? row_basis("init", options.init, rows) : Matrix<S>(), basis;
+  require(!options.init || init.rows() == d, "init has ", init.rows(),
+          " independent rows; a kernel for this rank has ", d);
+  if (options.kernel_basis) {
+    basis = row_basis("kernel_basis", options.kernel_basis, rows);
+    require(basis.rows() >= d, "kernel_basis has ", basis.rows(),
+            " independent rows, too few for a kernel of ", d);
+    data.layout.phi = data.layout.through_phi(basis);
+    if (init.size()) init = product(init, basis.adjoint().eval());
+    rank = basis.rows() - d;
+  }
+
+  Progress progress(options, observations.cost_unit() * std::sqrt(weight_unit));
+  const SlraTask<S> task{std::move(data), rank,    init, options.method == SlraMethod::alternating,
+                         options.seed,    progress};
+  Solution<S> solution =
+      options.method == SlraMethod::cadzow ? cadzow(task) : solve_structured(task);
+  SlraSummary<S> summary;
+  summary.rows = rows;
+  if (!solution.found() || !solution.approx.allFinite()) {
+    set_no_solution(summary, "no matrix of this structure and rank ", rows - d,
+                    " was found that keeps the exact entries",
+                    solution.summary.message.empty() ? "" : ": ", solution.summary.message);
+    return summary;
+  }
+  static_cast<IterationSummary&>(summary) = solution.summary;
+  summary.history.back() = summary.cost;
+  if (!solution.kernel.size() && !solution.image.size())
+    find_subspace(task.data.layout, rank, solution);
+  if (basis.size() && !solution.kernel.size())
+    solution.kernel = completed_rows<S>(solution.image.conjugate()).bottomRows(d);
+  if (basis.size()) solution.kernel = product(solution.kernel, basis);
+  store_subspace(solution.kernel.size() ? solution.kernel : solution.image, !solution.kernel.size(),
+                 summary);
+  std::copy_n(solution.approx.data(), p.size, approx);
+  observations.restore(approx);
+  return summary;
+}
+
+template <class S>
+void compiled::kernel_from_image(MatrixView<const S> image, MatrixView<S> kernel) {
+  const Index rows = image.cols, d = rows - image.rows;
+  require(d >= 0 && kernel.rows == d && kernel.cols == rows, "kernel must be ", d, " x ", rows);
+  require_memory("the kernel", 3.0 * sizeof(S) * double(rows) * double(rows));
+  map(kernel) = completed_basis<S>(map(image).transpose()).rightCols(d).adjoint();
+}
+
+#define ORTHOFIT_INSTANTIATE(S)                                                        \
+  template SlraSummary<S> compiled::slra(VectorView<const S>, const Structure&, Index, \
+                                         const SlraOptions<S>&, S*);                   \
+  template void compiled::kernel_from_image(MatrixView<const S>, MatrixView<S>);
+ORTHOFIT_INSTANTIATE(double)
+ORTHOFIT_INSTANTIATE(Complex)
+
+}  // namespace orthofit

@@ -1,0 +1,60 @@
+// The routes by which slra reaches a matrix of low rank.
+#pragma once
+
+#include "orthofit/compiled/structured.hpp"
+#include "structured/kernel_fit.hpp"
+#include "structured/mosaic.hpp"
+
+namespace orthofit {
+
+template <class S>
+struct Solution {
+  bool found() const { return approx.size() > 0; }
+
+  Vector<S> approx;  // empty if the route found none
+  IterationSummary summary;
+  // Either may be known; if neither is, the SVD of S(approx) gives the kernel.
+  Matrix<S> kernel, image;
+};
+
+template <class S>
+struct SlraTask {
+  StructuredData<S> data;
+  Index rank;
+  Matrix<S> init;  // a kernel, or empty
+  bool alternating;
+  std::uint64_t seed;
+  Progress& progress;
+
+  Index d() const { return data.layout.rows() - rank; }
+  // In the caller's units.
+  double cost(const Vector<S>& approx) const;
+};
+
+// The best of the routes that apply.
+template <class S>
+Solution<S> solve_structured(const SlraTask<S>& task);
+
+// A mosaic of one channel or one record, as sums of `rank` exponentials with common poles.
+template <class S>
+Solution<S> solve_by_poles(const SlraTask<S>& task, const Mosaic& mosaic);
+
+// Variable projection, where R S = 0 leaves some parameters free. `more` are further starts.
+template <class S>
+Solution<S> solve_by_kernel(const SlraTask<S>& task, std::vector<Matrix<S>> more = {});
+
+// The same where it may not: R S = 0 is a penalty that stiffens until it holds.
+template <class S>
+Solution<S> solve_by_penalty(const SlraTask<S>& task, std::vector<Matrix<S>> more = {});
+
+// Alternates between the nearest parameters for R and a least-squares step in R for those
+// parameters. Returns the last R.
+template <class S>
+Matrix<S> alternate(const KernelForm<S>& form, const Matrix<S>& start, Progress& progress,
+                    IterationSummary& summary);
+
+// Alternates between the nearest matrix of the rank and the nearest of the structure.
+template <class S>
+Solution<S> cadzow(const SlraTask<S>& task);
+
+}  // namespace orthofit

@@ -1,0 +1,131 @@
+// The public Varpro: the kernel form in the caller's units, with the exact Jacobian.
+#include "least_squares/pivoted_qr.hpp"
+#include "orthofit/compiled/structured.hpp"
+#include "structured/kernel_form.hpp"
+
+namespace orthofit::compiled {
+
+struct Varpro::Impl {
+  Impl(VectorView<const double> p, const Structure& structure, VectorView<const double> weights)
+      : observations("p", p, weights), layout(structure, p.size) {}
+
+  // Moves to R, which it scales by `scale`.
+  Outcome evaluate(MatrixView<const double> given) {
+    const Index d = given.rows, rows = layout.rows();
+    require(given.cols == rows && d >= 1 && d <= rows, "R is ", d, " x ", given.cols, "; it needs ",
+            rows, " columns and from 1 to ", rows, " rows");
+    require_finite("R", given);
+    Outcome outcome;
+    scale = unit_scale(map(given).cwiseAbs().maxCoeff());
+    const Matrix<double> R = scale * map(given);
+    require(d > 1 ? PivotedQr<double>(R.transpose(), d, d, 1e-13).steps() == d : !R.isZero(0),
+            "R must have independent rows");
+    if (!form || form->d() != d) {
+      const Index free =
+          count_free(layout, observations.weights.size() ? observations.weights.data() : nullptr);
+      if (d * layout.cols > free) {
+        set_no_solution(outcome, "R S = 0 is ", d * layout.cols, " constraints on ", free,
+                        " free parameters; use fewer rows in R, or slra");
+        return outcome;
+      }
+      projector.reset();
+      form.emplace(StructuredData<double>(layout, observations), d);
+    }
+    if (!projector) projector.emplace(*form);
+    cost = projector->evaluate(R);
+    if (!is_finite(cost))
+      set_no_solution(outcome, "the constraints R S = 0 are dependent for this R");
+    return outcome;
+  }
+
+  // Differentiating the inner problem along dR gives the same system with f = -dG^H y and
+  // g = dR S(approx).
+  void solve_for_derivatives(Index width) {
+    const Constraints& G = form->constraints;
+    const Index d = G.d, rows = layout.rows(), unknowns = Index(G.columns.size());
+    require_memory("the Jacobian", 8.0 * double(width) * double(2 * unknowns + G.count));
+    const Vector<double>& y = projector->multipliers();
+    dx.resize(unknowns * width), dy.resize((G.count + G.bandwidth) * width);
+    for (Index c = 0; c < unknowns; ++c) {
+      const kernels::BandColumn& column = G.columns[c];
+      double* f = &dx[c * width];
+      std::fill_n(f, width, 0.0);
+      for (Index a = 0; a < d; ++a, f += rows) {
+        for (const auto [i, shift] : G.patterns[column.pattern]) {
+          const double value = column.scale * y[column.first + shift * d + a];
+          if (!layout.phi.size()) f[i] -= value;
+          for (Index k = 0; k < layout.phi.rows(); ++k) f[k] -= value * layout.phi(k, i);
+        }
+      }
+    }
+    const Matrix<double> K = layout.through_phi(Matrix<double>::Identity(rows, rows));
+    for (Index first = 0; first < layout.cols; first += 256) {
+      const Index count = std::min<Index>(256, layout.cols - first);
+      std::fill_n(&dy[first * d * width], (count * d + G.bandwidth) * width, 0.0);
+      projector->write_derivatives(K, first, count, {&dy[first * d * width], width});
+    }
+    projector->solver().solve({dx.data(), width}, {dy.data(), width}, true);
+  }
+
+  const Observations<double> observations;
+  const Layout<double> layout;
+  std::optional<KernelForm<double>> form;
+  std::optional<Projector<double>> projector;
+  double scale = 1, cost = 0;
+  Buffer<double> dx, dy;
+};
+
+Varpro::Varpro(VectorView<const double> p, const Structure& structure,
+               VectorView<const double> weights)
+    : impl_(std::make_unique<Impl>(p, structure, weights)) {}
+Varpro::Varpro(Varpro&&) noexcept = default;
+Varpro& Varpro::operator=(Varpro&&) noexcept = default;
+Varpro::~Varpro() = default;
+
+Index Varpro::length() const { return impl_->layout.length; }
+
+Outcome Varpro::cost(MatrixView<const double> R, double* cost) {
+  const Outcome outcome = impl_->evaluate(R);
+  const double unit = impl_->observations.cost_unit();
+  *cost = outcome.ok() ? impl_->cost * unit * unit : kNan;
+  return outcome;
+}
+
+Outcome Varpro::gradient(MatrixView<const double> R, double* gradient) {
+  const Outcome outcome = impl_->evaluate(R);
+  if (!outcome.ok()) return outcome;
+  const double unit = impl_->observations.cost_unit();
+  Eigen::Map<RowMatrix<double>>(gradient, R.rows, R.cols) =
+      impl_->projector->gradient() * unit * impl_->scale * unit;
+  return outcome;
+}
+
+Outcome Varpro::project(MatrixView<const double> R, double* approx) {
+  const Outcome outcome = impl_->evaluate(R);
+  if (!outcome.ok()) return outcome;
+  Eigen::Map<Vector<double>>(approx, length()) = impl_->projector->refined_approx();
+  impl_->observations.restore(approx);
+  return outcome;
+}
+
+Outcome Varpro::jacobian(MatrixView<const double> R, double* r, double* J) {
+  const Outcome outcome = impl_->evaluate(R);
+  if (!outcome.ok()) return outcome;
+  const Index n = R.rows * R.cols, width = kernels::padded(n);
+  impl_->solve_for_derivatives(width);
+  const Constraints& G = impl_->form->constraints;
+  const Vector<double>& x = impl_->projector->corrections();
+  const double unit = impl_->observations.cost_unit(), factor = unit * impl_->scale;
+  if (x.size() < length() || impl_->observations.missing > 0)
+    std::fill_n(r, length(), 0.0), std::fill_n(J, length() * n, 0.0);
+  for (Index c = 0; c < x.size(); ++c) {
+    const Index k = G.parameters[c];
+    if (impl_->observations.weight(k) == 0) continue;
+    r[k] = unit * x[c];
+    Eigen::Map<Vector<double>>(J + k * n, n) =
+        factor * Eigen::Map<Vector<double>>(&impl_->dx[c * width], n);
+  }
+  return outcome;
+}
+
+}  // namespace orthofit::compiled

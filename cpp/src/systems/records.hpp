@@ -1,0 +1,57 @@
+// The caller's records as the parameters of a mosaic, and the way back.
+//
+// Each record is a block column: its delayed inputs, a row of ones if there is an offset, and its
+// outputs. Without feedthrough the inputs have one row fewer, and their last sample is left out.
+#pragma once
+
+#include "orthofit/compiled/systems.hpp"
+#include "systems/equations.hpp"
+
+namespace orthofit {
+
+class SystemData {
+ public:
+  // Checks the arguments, which must outlive it.
+  SystemData(const std::vector<SystemRecord>& records, Index lag, const IdentifyOptions& options);
+
+  const Equations& equations() const { return *equations_; }
+  double cost_unit() const { return observations_->cost_unit(); }
+  // Whether the entries that may change are enough to meet the equations.
+  bool has_room() const;
+
+  // Between a kernel of the form and one as IdentifySummary has it.
+  Matrix<double> callers_kernel(const Matrix<double>& R) const;
+  Matrix<double> own_kernel(MatrixView<const double> given) const;
+  // Its entries are not finite if the kernel is not that of a causal system.
+  StateSpace model(const Matrix<double>& R) const;
+  // Writes the nearest trajectories for R and returns their cost.
+  double write_nearest(const Matrix<double>& R,
+                       const std::vector<compiled::Trajectory>& nearest) const;
+
+ private:
+  // A column of the caller's u or y.
+  struct Channel {
+    bool is_input;
+    Index column, in_mosaic, delay;
+    double centre;  // subtracted if there is an offset, which takes it up
+  };
+
+  void check() const;
+  void list_channels();
+  Structure structure() const;
+  void fill(Vector<double>& p, Vector<double>& weights) const;
+  void anchor_missing_inputs(StructuredData<double>& data) const;
+  // The change of basis from the caller's kernel to the form's.
+  Matrix<double> basis_change(bool inverse) const;
+
+  const std::vector<SystemRecord>& records_;
+  const IdentifyOptions& options_;
+  const Index lag_, m_, p_;
+  std::vector<Channel> channels_;
+  Mosaic mosaic_;
+  std::optional<Observations<double>> observations_;
+  std::optional<KernelForm<double>> form_;
+  std::optional<Equations> equations_;
+};
+
+}  // namespace orthofit
