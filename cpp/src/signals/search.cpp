@@ -47,19 +47,26 @@ bool has_white_residual(const Signal<S>& signal, const PoleFit<S>& fit) {
 
 template <class S>
 PoleSearch<S>::PoleSearch(const Signal<S>& signal, Progress& progress, Annulus bounds, bool counts)
-    : signal_(signal), progress_(progress), bounds_(bounds), counts_(counts) {}
+    : signal_(signal),
+      progress_(progress),
+      bounds_(bounds),
+      counts_(counts),
+      has_side_lobes_(has_side_lobes(signal)) {}
 
 template <class S>
 bool PoleSearch<S>::is_settled(const PoleFit<S>& fit) const {
   if (is_exact_fit(fit) || progress_.stopped()) return true;
   if (!is_finite(fit.cost())) return false;
   double weakest = fit.projection().weakest_contribution();
+  // A wrong lobe fits well too. Only where tones are far apart does the residual give it away.
+  if (has_side_lobes_ && breadth(fit.projection().order) > 1 && signal_.length <= kLongRecord)
+    return weakest > 300 * fit.cost();
   if (signal_.length > kLongRecord) {
     if (weakest == 0 && fit.projection().order > 2) {  // clustered poles: the cost without each
       const Poles fewer = reductions(fit.poles(), 1, 1).at(0);
       weakest = (Projection<S>(signal_, fewer, false).cost - fit.cost()) / 100;
     }
-    return weakest > 2 * fit.cost() ||
+    return weakest > (has_side_lobes_ ? 50 : 2) * fit.cost() ||
            weakest > 20 * Residual<S>(signal_, fit.projection()).gain_bound(kLongRecord);
   }
   if (weakest > 10 * fit.cost()) return true;
@@ -100,10 +107,12 @@ typename PoleSearch<S>::Fits PoleSearch<S>::other_starts(const PoleFit<S>& first
   }
   if (add(after_exchanges(grown(order)))) return fits;
   // Gaps give the cost side lobes, one or two resolution cells from the minimum.
-  for (Index round = 0; uneven && round < breadth(order); ++round) {
-    Fits shaken = rough_fits(shaken_poles(fits[0].poles(), 2 * breadth(order), round));
+  for (Index round = 0, futile = 0; has_side_lobes_ && futile < breadth(order) && round < 12;
+       ++round) {
+    Fits shaken = rough_fits(shaken_poles(fits[0].poles(), 8, round));
     sort_distinct(shaken);
-    if (shaken[0].cost() < fits[0].cost() * (1 - 1e-5) && add(after_exchanges(shaken[0]))) break;
+    futile = shaken[0].cost() < fits[0].cost() * (1 - 1e-5) ? 0 : futile + 1;
+    if (futile == 0 && add(after_exchanges(shaken[0]))) break;
   }
   return fits;
 }

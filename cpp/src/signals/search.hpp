@@ -47,6 +47,7 @@ class PoleSearch {
   Progress& progress_;
   Annulus bounds_;
   bool counts_;
+  bool has_side_lobes_;
 };
 
 // Whether no mode in the residual of this fit stands out from noise.

@@ -26,25 +26,46 @@ bool has_room(const StructuredData<S>& data, Index d) {
   return d * layout.cols <= free - homogeneous;
 }
 
+// The kernel of another route's solution, if there is one.
 template <class S>
-Matrix<S> kernel_of(const SlraTask<S>& task, const Vector<S>& approx) {
-  return least_singular_rows<S>(column_triangle(task.data.layout, approx.data()), task.d(),
-                                Vector<double>::Ones(task.data.layout.rows()));
+std::vector<Matrix<S>> starts_from(const SlraTask<S>& task, const Solution<S>& solution) {
+  if (!solution.found()) return {};
+  const Matrix<S> T = column_triangle(task.data.layout, solution.approx.data());
+  return {least_singular_rows<S>(T, task.d(), Vector<double>::Ones(T.cols()))};
 }
 
 // A system with `outputs` equations has that many rows in its shortest kernel, and each further row
 // in the blocks adds as many again. So blocks that are higher than the system needs can be cut.
 template <class S>
-Solution<S> solve_shortened(const SlraTask<S>& task, const Mosaic& mosaic, Index outputs) {
+Solution<S> solve_shortened(const SlraTask<S>& task, const Mosaic& mosaic, Index outputs,
+                            const Solution<S>& so_far) {
   const Index fewer = task.d() / outputs - 1;
   if (task.d() % outputs || fewer == 0 || fewer >= mosaic.least_height()) return {};
   SlraTask<S> shorter = task;
   shorter.data.layout = shortened(task.data.layout, mosaic, fewer);
   shorter.rank = shorter.data.layout.rows() - outputs;
   if (shorter.rank < 1 || !has_room(shorter.data, outputs)) return {};
-  Solution<S> solution = solve_by_kernel(shorter);
+  Solution<S> solution = solve_by_kernel(shorter, starts_from(shorter, so_far));
   solution.kernel.resize(0, 0);
   return solution;
+}
+
+// Tries each number of equations that the mosaic's series could obey. Returns false if one of them
+// needs equations of unequal lags, which no mosaic with fewer rows expresses.
+template <class S>
+bool solve_reformulated(const SlraTask<S>& task, const Mosaic& mosaic, Solution<S>& best) {
+  const Index d = task.d(), channels = mosaic.channels();
+  const bool has_common_poles = (channels == 1 || mosaic.records() == 1) && d >= channels &&
+                                !task.alternating && task.rank <= ExponentialOptions::kMaxOrder &&
+                                2 * task.rank <= mosaic.series[0][0].length;
+  if (has_common_poles) best = solve_by_poles(task, mosaic);
+  bool complete = true;
+  for (Index outputs = 1; outputs <= std::min(channels, d); ++outputs) {
+    if (outputs == channels && has_common_poles && !task.data.dense) continue;
+    keep_better(best, solve_shortened(task, mosaic, outputs, best));
+    complete &= d % outputs == 0 || d / outputs >= mosaic.least_height();
+  }
+  return complete;
 }
 
 template <class S>
@@ -143,8 +164,8 @@ Solution<S> solve_structured(const SlraTask<S>& given) {
   const Index d = given.d();
   // A mosaic of low rank has low rank after any phi, and a square phi usually adds nothing to that.
   const auto mosaic = layout.rows() == layout.inner_rows ? recognise_mosaic(layout) : std::nullopt;
-  const Index channels = mosaic ? mosaic->channels() : 0;
-  const bool one_series = channels == 1 && !given.data.dense && !given.alternating;
+  const bool one_series =
+      mosaic && mosaic->channels() == 1 && !given.data.dense && !given.alternating;
   if (one_series && given.rank <= ExponentialOptions::kMaxOrder &&
       !(given.init.size() && layout.phi.size())) {
     return solve_by_poles(given, *mosaic);
@@ -157,33 +178,17 @@ Solution<S> solve_structured(const SlraTask<S>& given) {
 
   SlraTask<S> task = given;
   Solution<S> best;
-  bool covered = false;  // whether the reformulations reach every kind of solution
   if (mosaic) interpolate_series(*mosaic, task.data);
-  if (mosaic && !task.init.size()) {
-    const bool common_poles = (channels == 1 || mosaic->records() == 1) && (d >= channels) &&
-                              !task.alternating && task.rank <= ExponentialOptions::kMaxOrder &&
-                              2 * task.rank <= mosaic->series[0][0].length;
-    if (common_poles) keep_better(best, solve_by_poles(task, *mosaic));
-    covered = common_poles && !task.data.dense && task.rank < mosaic->least_height();
-    if (covered) return best;
-    covered = true;
-    for (Index outputs = 1; outputs <= std::min(channels, d); ++outputs) {
-      if (outputs == channels && common_poles && !task.data.dense) continue;
-      keep_better(best, solve_shortened(task, *mosaic, outputs));
-      covered &= d % outputs == 0 || d / outputs > mosaic->least_height();
-    }
-  }
-
-  std::vector<Matrix<S>> starts;
-  const double penalty_operations = double(layout.cols * d) * abs2(double(d * layout.rows()));
+  const bool complete = mosaic && !task.init.size() && solve_reformulated(task, *mosaic, best);
   const bool room = has_room(task.data, d);
-  if (best.found() && !room && !task.data.dense && (covered || penalty_operations > 1e9))
-    return best;
-  if (best.found()) starts.push_back(kernel_of(task, best.approx));
-  Solution<S> direct = room ? solve_by_kernel(task, starts) : Solution<S>();
-  const bool needs_penalty = !direct.found() && !(best.found() && penalty_operations > 1e9);
-  keep_better(best, std::move(direct));
-  if (needs_penalty) keep_better(best, solve_by_penalty(task, starts));
+  if (room) keep_better(best, solve_by_kernel(task, starts_from(task, best)));
+
+  // The penalty method finds what the others cannot express, but its time grows with d^3 rows^2.
+  const double operations = double(layout.cols * d) * abs2(double(d * layout.rows()));
+  const bool worthwhile =
+      mosaic && !complete && !task.init.size() && operations < (room ? 1e7 : 1e9);
+  if (!best.found() || worthwhile)
+    keep_better(best, solve_by_penalty(task, starts_from(task, best)));
   return best;
 }
 

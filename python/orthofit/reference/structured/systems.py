@@ -1,0 +1,18 @@
+"""Identification as the low-rank approximation of a mosaic Hankel matrix."""
+
+from types import SimpleNamespace
+
+import numpy as np
+
+from .slra import slra
+from .structures import Array, MosaicHankel
+
+
+def identify(u: Array, y: Array, lag: int, *, errors: str = "output") -> SimpleNamespace:
+    """The nearest trajectory, for `u` and `y` with a column for each channel."""
+    w, inputs, outputs = np.c_[u, y], u.shape[1], y.shape[1]
+    weights = np.repeat([np.inf if errors == "output" else 1, 1], [u.size, y.size])
+    rows = [lag + 1] * (inputs + outputs)
+    fit = slra(w.T.ravel(), MosaicHankel(rows), sum(rows) - outputs, weights=weights)
+    nearest = fit.approx.reshape(-1, len(w)).T
+    return SimpleNamespace(u=nearest[:, :inputs], y=nearest[:, inputs:], cost=fit.cost)

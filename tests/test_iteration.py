@@ -1,0 +1,102 @@
+"""What every iterative fit of structured data shares: limits, callbacks and Ctrl-C."""
+
+import signal
+from contextlib import contextmanager
+
+import numpy as np
+import orthofit as of
+import pytest
+from helpers import normal
+from numpy.testing import assert_array_equal
+from scipy.signal import lfilter
+from series import tones
+
+RNG = np.random.default_rng(0)
+W, U = tones(RNG, 80, 2, 0.5)[0], normal(RNG, 80)
+Y = lfilter([1, 1], [1, -1.2, 0.6], U) + normal(RNG, 80)
+FITS = {
+    "fit_exponentials": lambda **options: of.fit_exponentials(W, 4, **options),
+    "slra": lambda **options: of.slra(W, of.Hankel(5), 4, **options),
+    "mosaic": lambda **options: of.slra(np.r_[U, Y], of.MosaicHankel([3, 3]), 5, **options),
+    "alternating": lambda **options: of.slra(W, of.Hankel(5), 4, method="alternating", **options),
+    "identify": lambda **options: of.identify(U, Y, 2, **options),
+    "approximate_gcd": lambda **options: of.approximate_gcd([W[:7], U[:7]], 2, **options),
+}
+each_fit = pytest.mark.parametrize("fit", FITS.values(), ids=FITS)
+
+
+@each_fit
+def test_the_summary(fit):
+    reports = []
+    result = fit(callback=lambda *report: reports.append(report))
+    assert result.converged
+    assert result.stop_reason in ("tolerance", "precision")
+    assert len(result.history) == result.iterations + 1
+    assert (np.diff(result.history) <= 1e-9).all()
+    counts, costs = np.transpose(reports)
+    assert_array_equal(counts, 1 + np.arange(len(counts)))
+    assert costs[-1] == pytest.approx(result.cost, rel=1e-5)
+    assert fit().cost == result.cost
+    again = fit(init=result)
+    assert again.history[0] == pytest.approx(result.cost)
+    assert again.cost <= result.cost * (1 + 1e-12)
+
+
+@each_fit
+@pytest.mark.parametrize("limit", [0, 1])
+def test_running_out_of_iterations_warns(fit, limit):
+    with pytest.warns(of.ConvergenceWarning):
+        result = fit(max_iterations=limit, tolerance=0)
+    assert (result.converged, result.iterations) == (False, limit)
+    assert result.cost >= fit().cost * (1 - 1e-9)
+
+
+@each_fit
+def test_a_callback_can_stop_or_raise(fit):
+    calls = []
+    result = fit(callback=lambda *_: calls.append(1) is None)
+    assert (result.converged, result.stop_reason, len(calls)) == (False, "callback", 1)
+    with pytest.raises(ZeroDivisionError):
+        fit(callback=lambda *_: 1 / 0)
+
+
+@contextmanager
+def interrupted():
+    """Ctrl-C arrives soon after the start. A call that ignored it would run for minutes."""
+    previous = signal.signal(signal.SIGALRM, signal.default_int_handler)
+    signal.setitimer(signal.ITIMER_REAL, 0.05)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            yield
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, previous)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda noise: of.fit_exponentials(noise, 100),
+        lambda noise: of.fit_exponentials(noise.reshape(100, -1), 60),
+        lambda noise: of.slra(noise, of.Hankel(20), 9, method="cadzow"),
+        lambda noise: of.identify(noise.reshape(-1, 8)[:, :4], noise.reshape(-1, 8)[:, 4:], 8),
+        lambda noise: of.lstsq(
+            np.broadcast_to(noise[:500], (10**9, 500)), np.broadcast_to(1.0, 10**9)
+        ),
+    ],
+)
+def test_ctrl_c_ends_a_long_call(rng, call):
+    noise = normal(rng, 200_000)
+    with interrupted():
+        call(noise)
+    assert of.fit_exponentials(W, 4).converged
+
+
+def test_ctrl_c_leaves_rls_as_it_was(rng):
+    A, rls = normal(rng, 4000, 1000), of.RLS(1000)
+    rls.update(A[0], 1)
+    before = rls.x
+    with interrupted():
+        rls.run(A, A[:, 0])
+    assert rls.count == 1
+    assert_array_equal(rls.x, before)

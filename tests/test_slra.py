@@ -1,0 +1,247 @@
+import numpy as np
+import orthofit as of
+import pytest
+from helpers import normal
+from numpy.polynomial import polynomial
+from numpy.testing import assert_allclose, assert_array_equal
+from orthofit import reference
+from series import assert_rank, misfit, random_system, tones, trajectory
+
+
+def solved(p, structure, rank, **options):
+    """`slra`, with what every answer must satisfy."""
+    fit = of.slra(p, structure, rank, **options)
+    S, d = structure.matrix(fit.approx), structure.shape(len(p))[0] - rank
+    assert_rank(S, rank)
+    assert_allclose(fit.kernel @ S, 0, atol=1e-9 * np.linalg.norm(S))
+    assert_allclose(fit.kernel @ fit.kernel.conj().T, np.eye(d), atol=1e-12)
+    if "weight_matrix" not in options:
+        weights = np.nan_to_num(options.get("weights", 1), posinf=0)
+        assert fit.cost == pytest.approx(misfit(p, fit.approx, weights), rel=1e-9, abs=1e-20)
+    assert fit.history[-1] == fit.cost
+    return fit
+
+
+def planted(rng, clean, noise=0.03):
+    p = clean + noise * clean.std() * normal(rng, len(clean), is_complex=np.iscomplexobj(clean))
+    return p, misfit(p, clean)
+
+
+def system_parameters(rng, states, inputs, outputs, length):
+    system = random_system(rng, states, inputs, outputs, 0.9 if inputs else 0.99)
+    return np.hstack(trajectory(rng, system, length)).T.ravel()
+
+
+@pytest.mark.parametrize("is_complex", [False, True])
+@pytest.mark.parametrize("weighting", ["none", "uneven", "gaps", "exact", "matrix"])
+@pytest.mark.parametrize("rows", [[3], [2, 2]])
+def test_against_the_reference(rng, rows, weighting, is_complex):
+    if len(rows) == 1:
+        p = tones(rng, 30, 1 + is_complex, is_complex=is_complex)[0]
+    else:
+        p = planted(rng, system_parameters(rng, 1, 1, 1, 15) * (1 + 2j if is_complex else 1))[0]
+    F = normal(rng, 30, 60, is_complex=is_complex)
+    options = {
+        "none": {},
+        "uneven": {"weights": rng.uniform(0.1, 5, 30)},
+        "gaps": {"weights": np.arange(30) % 9 != 4},
+        "exact": {"weights": np.where(np.arange(30) == 7, np.inf, 1)},
+        "matrix": {"weight_matrix": F @ F.conj().T},
+    }[weighting]
+    fit = solved(p, of.MosaicHankel(rows), sum(rows) - 1, **options)
+    expected = reference.slra(p, reference.MosaicHankel(rows), sum(rows) - 1, **options)
+    assert fit.cost == pytest.approx(expected.cost, rel=1e-7)
+    assert_allclose(fit.approx, expected.approx, atol=1e-4)
+
+
+@pytest.mark.parametrize("is_complex", [False, True])
+def test_the_spelling_of_one_series_does_not_matter(rng, is_complex):
+    w = tones(rng, 60, 3, is_complex=is_complex)[0]
+    rank, shuffle = 3 * (2 - is_complex), rng.permutation(9)
+    cost = of.fit_exponentials(w, rank).cost
+    index = np.add.outer(np.arange(9), np.arange(52))
+    for structure in (
+        *map(of.Hankel, (rank + 1, 30, 60 - rank)),
+        of.Toeplitz(12),
+        of.Affine(index[shuffle]),
+        of.Affine(index[:, ::-1].T),
+        of.MosaicHankel([9], phi=normal(rng, 9, 9)),
+    ):
+        fit = solved(w, structure, rank)
+        assert fit.cost == pytest.approx(cost)
+        assert solved(w, structure, rank, init=fit).cost == pytest.approx(cost)
+
+
+@pytest.mark.parametrize("shape", [(4, 9), (9, 4)])
+def test_no_structure_is_the_svd(rng, shape):
+    D = normal(rng, *shape, is_complex=True)
+    fit = solved(D.ravel(), of.Affine(np.arange(36).reshape(shape)), 2)
+    assert fit.cost == pytest.approx((np.linalg.svd(D, compute_uv=False)[2:] ** 2).sum())
+
+
+@pytest.mark.parametrize(
+    ("states", "inputs", "outputs", "height"),
+    [
+        (4, 1, 2, 3),
+        (2, 1, 1, 7),
+        (4, 2, 2, 5),
+        (3, 0, 3, 6),
+        (3, 0, 2, 3),
+        (3, 1, 2, 3),
+        (3, 1, 2, 4),
+    ],
+)
+def test_mosaics_with_any_number_of_rows(rng, states, inputs, outputs, height):
+    p, truth = planted(rng, system_parameters(rng, states, inputs, outputs, 60))
+    structure = of.MosaicHankel([height] * (inputs + outputs))
+    assert solved(p, structure, inputs * height + states).cost <= truth
+
+
+def test_records_share_their_poles(rng):
+    t = [np.arange(n) for n in (50, 20, 35)]
+    p, truth = planted(rng, np.concatenate([np.cos(0.4 * x + len(x)) * 0.99**x for x in t]))
+    p[[3, 60]] = np.nan
+    assert solved(p, of.MosaicHankel([6], [45, 15, 30]), 2).cost <= truth
+
+
+@pytest.mark.parametrize("degree", [1, 3])
+def test_a_sylvester_matrix_gives_the_gcd(rng, degree):
+    g = normal(rng, degree + 1)
+    p, _ = planted(
+        rng, np.concatenate([np.convolve(g, normal(rng, 6 - degree)) for _ in "ab"]), 0.01
+    )
+    index = np.full((10, 10), -1)
+    for row in range(10):
+        index[row, row % 5 : row % 5 + 6] = np.arange(6) + 6 * (row // 5)
+    expected = of.approximate_gcd([p[:6], p[6:]], degree).cost
+    assert solved(p, of.Affine(index), 10 - degree).cost == pytest.approx(expected, rel=1e-5)
+
+
+def test_a_symmetric_matrix_with_a_fixed_diagonal(rng):
+    F = normal(rng, 6, 2)
+    F /= np.linalg.norm(F, axis=1, keepdims=True)
+    index, upper = np.full((6, 6), -1), np.triu_indices(6, 1)
+    index[upper] = index.T[upper] = np.arange(15)
+    p, truth = planted(rng, (F @ F.T)[upper])
+    assert solved(p, of.Affine(index, offset=np.eye(6)), 2).cost <= truth
+
+
+def test_a_constrained_kernel(rng):
+    t = np.arange(80)
+    w, truth = planted(rng, np.cos(0.5 * t) + np.cos(1.7 * t), 0.2)
+    palindromes = [[1, 0, 0, 0, 1], [0, 1, 0, 1, 0], [0, 0, 1, 0, 0]]
+    fit = solved(w, of.Hankel(5), 4, kernel_basis=palindromes)
+    assert_allclose(fit.kernel, fit.kernel[:, ::-1], atol=1e-12)
+    assert of.slra(w, of.Hankel(5), 4).cost < fit.cost <= truth
+    only = solved(w, of.Hankel(5), 4, kernel_basis=fit.kernel)
+    assert only.cost == pytest.approx(fit.cost)
+
+
+@pytest.mark.parametrize("rows", [5, 15])
+def test_a_weight_matrix_with_gaps(rng, rows):
+    w = tones(rng, 50, 2)[0]
+    cov = 0.7 ** abs(np.subtract.outer(np.arange(50), np.arange(50)))
+    there = np.arange(50) % 11 != 5
+    marginal = np.zeros((50, 50))
+    marginal[np.ix_(there, there)] = np.linalg.inv(cov[np.ix_(there, there)])
+    fit = solved(np.where(there, w, np.nan), of.Hankel(rows), 4, weight_matrix=np.linalg.inv(cov))
+    assert fit.cost == pytest.approx((w - fit.approx) @ marginal @ (w - fit.approx))
+    assert fit.cost == pytest.approx(solved(w, of.Hankel(5), 4, weight_matrix=marginal).cost)
+
+
+@pytest.mark.parametrize("is_complex", [False, True])
+@pytest.mark.parametrize("rows", [5, 12])
+def test_alternating_projections_reach_the_same_minimum(rng, rows, is_complex):
+    w = tones(rng, 60, 2 + 2 * is_complex, 0.05, is_complex=is_complex)[0]
+    fit = solved(w, of.Hankel(rows), 4, method="alternating")
+    assert fit.cost == pytest.approx(of.slra(w, of.Hankel(rows), 4).cost, rel=1e-6)
+    assert (np.diff(fit.history) <= 1e-12).all()
+
+
+@pytest.mark.parametrize("is_complex", [False, True])
+def test_cadzow(rng, is_complex):
+    w, clean = tones(rng, 40, 2 + 2 * is_complex, is_complex=is_complex)
+    fit = solved(w, of.Hankel(15), 4, method="cadzow")
+    expected = reference.slra(w, reference.Hankel(15), 4, method="cadzow")
+    assert_allclose(fit.approx, expected.approx, atol=1e-5)
+    assert fit.cost > of.slra(w, of.Hankel(15), 4).cost
+    holed = np.where(np.arange(40) % 7 == 3, np.nan, clean)
+    assert_allclose(solved(holed, of.Hankel(15), 4, method="cadzow").approx, clean, atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    "structure", [of.Hankel(3), of.MosaicHankel([2, 2]), of.MosaicHankel([5, 5])]
+)
+@pytest.mark.parametrize("method", ["varpro", "alternating", "cadzow"])
+def test_zeros_stay_zeros(structure, method):
+    fit = of.slra(np.zeros(30), structure, 2, method=method)
+    assert_array_equal(fit.approx, 0)
+    assert fit.cost == 0
+    assert np.isfinite(fit.kernel).all()
+
+
+def test_a_tall_hankel_matrix_is_never_formed(rng):
+    w = tones(rng, 100_000, 1)[0]
+    assert of.slra(w, of.Hankel(50_000), 2).cost == pytest.approx(of.fit_exponentials(w, 2).cost)
+
+
+@pytest.mark.parametrize(
+    ("options", "error", "message"),
+    [
+        ({"rank": 4}, ValueError, "rank is 4"),
+        ({"rank": 0}, ValueError, "rank is 0"),
+        ({"structure": 4}, TypeError, "structure is 4"),
+        ({"weights": np.ones(3)}, ValueError, "weights has 3 entries"),
+        ({"weights": np.ones(20), "weight_matrix": np.eye(20)}, ValueError, "not both"),
+        ({"weight_matrix": -np.eye(20)}, ValueError, "positive semidefinite"),
+        ({"weight_matrix": np.tri(20)}, ValueError, "symmetric"),
+        ({"kernel_basis": np.ones((2, 3))}, ValueError, "needs 4 columns"),
+        ({"kernel_basis": np.zeros((2, 4))}, ValueError, "too few"),
+        ({"init": np.eye(2, 4)}, ValueError, "init has 2 independent rows"),
+        ({"seed": -1}, ValueError, "seed is -1"),
+        ({"weights": np.full(20, np.inf)}, of.NoSolutionError, "exact"),
+        (
+            {"structure": of.Affine([[0, -1], [-1, -1]], offset=1 - np.eye(2)), "rank": 1},
+            of.NoSolutionError,
+            "rank stays",
+        ),
+    ],
+)
+def test_bad_input_is_named(rng, options, error, message):
+    with pytest.raises(error, match=message):
+        of.slra(**{"p": normal(rng, 20), "structure": of.Hankel(4), "rank": 3} | options)
+
+
+@pytest.mark.parametrize("degree", [1, 2, 3, 5])
+@pytest.mark.parametrize("sizes", [(7, 9), (6, 12, 8, 8)])
+@pytest.mark.parametrize("noise", [0, 0.01, 0.3])
+def test_gcd_is_as_near_as_the_planted_divisor(rng, sizes, degree, noise):
+    for _ in range(2):
+        g = normal(rng, degree + 1)
+        given = [np.convolve(g, normal(rng, n - degree)) + noise * normal(rng, n) for n in sizes]
+        fit = of.approximate_gcd(given, degree)
+        assert fit.cost <= reference.approximate_gcd(given, degree, init=g).cost * 1.000001 + 1e-25
+        assert fit.cost == pytest.approx(sum(map(misfit, given, fit.approx)), rel=1e-9, abs=1e-25)
+        for p in fit.approx:
+            G = np.transpose([np.convolve(fit.divisor, e) for e in np.eye(len(p) - degree)])
+            assert_allclose(G @ np.linalg.pinv(G) @ p, p, atol=1e-11)
+
+
+def test_a_gcd_of_higher_degree_than_asked():
+    given = [polynomial.polyfromroots([1, 2, -3, last]) for last in (5, 7)]
+    assert of.approximate_gcd(given, 2).cost < 1e-22
+
+
+@pytest.mark.parametrize(
+    ("polynomials", "degree", "message"),
+    [
+        ([[1, 2]], 1, "at least two"),
+        ([[1, 2], [1, 2, 3]], 2, r"polynomials\[0\] has only 2"),
+        ([[1, 2], [1, 2]], 0, "degree is 0"),
+        ([[1, 2], [1, np.nan]], 1, r"polynomials\[1\]\[1\]"),
+        ([[1, 2], np.ones(5000)], 1, "the limit is 1000"),
+    ],
+)
+def test_bad_polynomials_are_named(polynomials, degree, message):
+    with pytest.raises(ValueError, match=message):
+        of.approximate_gcd(polynomials, degree)

@@ -1,0 +1,89 @@
+import numpy as np
+import orthofit as of
+import pytest
+from helpers import generators, normal
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+from orthofit import reference
+
+SCATTERED = np.random.default_rng(0).permutation(60).reshape(3, 20) % 45 - 1
+# structure, its arguments, len(p), rows of R
+FORMS = {
+    "hankel": ("Hankel", [4], {}, 90, 1),
+    "tall hankel": ("Hankel", [12], {}, 80, 1),
+    "toeplitz": ("Toeplitz", [3], {}, 7, 1),
+    "mosaic": ("MosaicHankel", [[2, 3, 3], [9, 40]], {}, 157, 2),
+    "phi": ("MosaicHankel", [[3, 2]], {"phi": np.cos(np.arange(20.0) ** 2).reshape(4, 5)}, 83, 1),
+    "affine": ("Affine", [SCATTERED], {"offset": np.sin(SCATTERED)}, 46, 1),
+}
+
+
+@settings(max_examples=8)
+@given(rng=generators)
+@pytest.mark.parametrize("weighting", ["none", "uneven", "gaps and exact"])
+@pytest.mark.parametrize("form", FORMS)
+def test_against_the_reference(rng, form, weighting):
+    name, arguments, options, length, d = FORMS[form]
+    p, weights = normal(rng, length), np.ones(length)
+    if weighting != "none":
+        weights = 10 ** rng.uniform(-1, 1, length)
+    if weighting == "gaps and exact":
+        p[3], weights[5], weights[length // 2 :: 17] = np.nan, np.inf, 0
+    structure = getattr(of, name)(*arguments, **options)
+    R = 3 * normal(rng, d, structure.shape(length)[0])
+    if name == "Hankel" and weighting == "gaps and exact":
+        # Were every mode to grow, meeting an early exact sample would be beyond the reference.
+        R = np.convolve(R[0, 2:], [1, -1.2, 1])[None]
+    ours = of.Varpro(p, structure, weights=weights)
+    expected = reference.Varpro(p, getattr(reference, name)(*arguments, **options), weights=weights)
+    assert ours.cost(R) == pytest.approx(expected.cost(R), rel=1e-8)
+    assert_allclose(ours.project(R), expected.project(R), rtol=1e-7, atol=1e-8)
+    (r, J), (expected_r, expected_J) = ours.jacobian(R), expected.jacobian(R)
+    assert_allclose(r, expected_r, atol=1e-8)
+    assert_allclose(J, expected_J, atol=1e-5 * abs(J).max())
+    assert_allclose(ours.gradient(R).ravel(), 2 * r @ J, atol=1e-9 * abs(J).max())
+
+
+@pytest.mark.parametrize("gaps", [0, 0.2])
+@pytest.mark.parametrize("radius", [0.9, 0.9995, 1.002])
+def test_close_poles_keep_their_digits(rng, radius, gaps):
+    poles = radius * np.exp(1j * np.array([0.08, 0.16, 0.23, -0.08, -0.16, -0.23]))
+    basis, p, there = poles ** np.arange(3000)[:, None], normal(rng, 3000), rng.random(3000) >= gaps
+    exact = (basis @ np.linalg.lstsq(basis[there], p[there], rcond=None)[0]).real
+    found = of.Varpro(p, of.Hankel(7), weights=there).project(np.poly(poles)[::-1])
+    assert np.linalg.norm(found - exact) < 1e-6 * np.linalg.norm(p)
+
+
+@given(generators, st.integers(-150, 150), st.integers(-100, 100))
+def test_scales_only_scale_the_answer(rng, p_exponent, R_exponent):
+    p, R = normal(rng, 30), normal(rng, 1, 3)
+    plain, scaled = (of.Varpro(data, of.Hankel(3)) for data in (p, p * 10.0**p_exponent))
+    assert scaled.cost(R * 10.0**R_exponent) / 100.0**p_exponent == pytest.approx(plain.cost(R))
+
+
+def test_parameters_that_nothing_determines_stay_finite(rng):
+    p, structure, R = normal(rng, 80), of.MosaicHankel([2, 2]), normal(rng, 1, 4)
+    p[10:30] = p[50:70] = np.nan
+    approx = of.Varpro(p, structure).project(R)
+    assert abs(R @ structure.matrix(approx)).max() < 1e-12
+    assert abs(approx).max() < 10
+
+
+@pytest.mark.parametrize(
+    ("R", "error", "message"),
+    [
+        (np.ones((1, 3)), ValueError, "needs 4 columns"),
+        (np.zeros(4), ValueError, "independent"),
+        (np.ones((2, 4)), ValueError, "independent"),
+        ([1, 2, 3, np.nan], ValueError, r"R\[0, 3\]"),
+        (np.ones(4) * 1j, TypeError, "complex"),
+        (np.eye(2, 4), of.NoSolutionError, "34 constraints on 20 free"),
+    ],
+)
+def test_bad_kernels_are_named(R, error, message):
+    problem = of.Varpro(np.arange(20), of.Hankel(4))
+    for method in problem.cost, problem.gradient, problem.project, problem.jacobian:
+        with pytest.raises(error, match=message):
+            method(R)
+    assert problem.cost([0, 1, -2, 1]) < 1e-25
