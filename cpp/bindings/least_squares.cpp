@@ -1,36 +1,55 @@
 #include "orthofit/compiled/least_squares.hpp"
 
-#include "bindings.hpp"
+#include "linear.hpp"
+#include "orthofit/compiled/projections.hpp"
 
 namespace orthofit::bindings {
 namespace {
 
+// From (weights, weight_matrix, cov, rcond), whose matrices are of the data's type.
+template <class S>
+LstsqOptions options_of(const py::tuple& given) {
+  return {vector_of<double>(given[0]), given[3].cast<std::optional<double>>(),
+          matrix_of<S>(given[1]), matrix_of<S>(given[2])};
+}
+
 // Returns (x, rss, rank).
+template <class S>
+py::tuple solve(py::handle A, py::handle y, const LstsqOptions& options) {
+  const MatrixView<const S> a = matrix_of<S>(A), b = matrix_of<S>(y);
+  const Sides sides(y);
+  Array<S> x = sides.array<S>(a.cols);
+  PerSide rss(sides);
+  const MatrixView<S> solution = output(x);
+  const LstsqSummary summary =
+      compute([&] { return compiled::lstsq(a, b, options, solution, rss.data()); },
+              options.weight_matrix || options.cov ? 1e9 : work(a, b));
+  raise_unless_ok(summary);
+  return py::make_tuple(x, rss.object(), summary.rank);
+}
+
 py::tuple lstsq_one(py::handle A, py::handle y, py::handle weights, std::optional<double> rcond) {
-  return by_scalar(A, [&](auto scalar) -> py::tuple {
-    using S = decltype(scalar);
-    const MatrixView<const S> a = matrix_of<S>(A), b = matrix_of<S>(y);
-    const bool several = fields_of(y).nd == 2;
-    Array<S> x = several ? new_array<S>({a.cols, b.cols}) : new_array<S>({a.cols});
-    double single = 0, *rss = &single;
-    py::object all;
-    if (several) {
-      Array<double> array = new_array<double>({b.cols});
-      rss = array.mutable_data(), all = std::move(array);
-    }
-    const LstsqOptions options{vector_of<double>(weights), rcond};
-    const MatrixView<S> solution = output(x);
-    const LstsqSummary summary =
-        compute([&] { return compiled::lstsq(a, b, options, solution, rss); },
-                double(a.rows) * double(a.cols) * double(a.cols + b.cols));
-    raise_unless_ok(summary);
-    return py::make_tuple(x, several ? all : py::float_(single), summary.rank);
+  return by_scalar(A, [&](auto scalar) {
+    return solve<decltype(scalar)>(A, y, {vector_of<double>(weights), rcond});
   });
+}
+
+py::tuple lstsq_whitened(py::handle A, py::handle y, const py::tuple& given) {
+  return by_scalar(A, [&](auto scalar) {
+    using S = decltype(scalar);
+    return solve<S>(A, y, options_of<S>(given));
+  });
+}
+
+template <class S>
+StackView<const S> optional_stack(py::handle array) {
+  return array.is_none() ? StackView<const S>{} : stack_of<S>(array);
 }
 
 // A is (count, m, n) and y (count, m, k). Returns (x, rss, rank, status).
 py::tuple lstsq_stack(py::handle A, py::handle y, py::handle weights, std::optional<double> rcond,
-                      bool continue_on_failure, std::vector<Index> shape) {
+                      py::handle weight_matrix, py::handle cov, bool continue_on_failure,
+                      std::vector<Index> shape) {
   return by_scalar(A, [&](auto scalar) -> py::tuple {
     using S = decltype(scalar);
     const StackView<const S> a = stack_of<S>(A), b = stack_of<S>(y);
@@ -45,15 +64,185 @@ py::tuple lstsq_stack(py::handle A, py::handle y, py::handle weights, std::optio
                                         x.mutable_data(),
                                         rss.mutable_data(),
                                         rank.mutable_data(),
-                                        reinterpret_cast<Status*>(status.mutable_data())};
+                                        reinterpret_cast<Status*>(status.mutable_data()),
+                                        optional_stack<S>(weight_matrix),
+                                        optional_stack<S>(cov)};
     raise_unless_ok(compute([&] { return compiled::lstsq(stack, {continue_on_failure, shape}); }));
     return py::make_tuple(x, rss, rank, status);
   });
 }
 
+// The array, once fill(its view) has given a good outcome.
+template <class S, class Fill>
+py::object filled(Array<S> array, double operations, const Fill& fill) {
+  const MatrixView<S> to = output(array);
+  raise_unless_ok(compute([&] { return fill(to); }, operations));
+  return std::move(array);
+}
+
+// Returns (x, multipliers, rank).
+py::tuple least_norm(py::handle A, py::handle y) {
+  return by_scalar(A, [&](auto scalar) -> py::tuple {
+    using S = decltype(scalar);
+    const MatrixView<const S> a = matrix_of<S>(A), b = matrix_of<S>(y);
+    Array<S> x = Sides(y).array<S>(a.cols), multipliers = Sides(y).array<S>(a.rows);
+    const LstsqSummary summary = compute(
+        [&, to = output(x), lagrange = output(multipliers)] {
+          return compiled::least_norm(a, b, to, lagrange);
+        },
+        work(a, b));
+    raise_unless_ok(summary);
+    return py::make_tuple(x, multipliers, summary.rank);
+  });
+}
+
+py::object kernel(py::handle A, Index rank) {
+  return by_scalar(A, [&](auto scalar) {
+    using S = decltype(scalar);
+    const MatrixView<const S> a = matrix_of<S>(A);
+    return filled(new_array<S>({a.cols, a.cols - rank}), work(a, {}),
+                  [&](MatrixView<S> to) { return compiled::kernel(a, to), Outcome(); });
+  });
+}
+
+py::object pinv(py::handle A, const py::tuple& given, double mu) {
+  return by_scalar(A, [&](auto scalar) {
+    using S = decltype(scalar);
+    const MatrixView<const S> a = matrix_of<S>(A);
+    const PinvOptions options{options_of<S>(given), mu};
+    return filled(new_array<S>({a.cols, a.rows}), work(a.transposed(), a),
+                  [&](MatrixView<S> to) { return compiled::pinv(a, options, to); });
+  });
+}
+
+py::object project(py::handle A, py::handle y, const py::tuple& given) {
+  return by_scalar(A, [&](auto scalar) {
+    using S = decltype(scalar);
+    const MatrixView<const S> a = matrix_of<S>(A), b = matrix_of<S>(y);
+    const LstsqOptions options = options_of<S>(given);
+    return filled(Sides(y).array<S>(a.rows), work(a.transposed(), a) + work(a, b),
+                  [&](MatrixView<S> to) { return compiled::project(a, b, options, to); });
+  });
+}
+
+// Returns (Q, R, the pseudo-inverse of R or None, rank).
+py::tuple qr(py::handle A) {
+  return by_scalar(A, [&](auto scalar) -> py::tuple {
+    using S = decltype(scalar);
+    const MatrixView<const S> a = matrix_of<S>(A);
+    const Index p = std::min(a.rows, a.cols);
+    Array<S> by_columns = new_array<S>({p, a.rows}), R = new_array<S>({p, a.cols}),
+             inverse = new_array<S>({a.cols, p});
+    compiled::QrFactors<S> factors{output(by_columns).transposed(), output(R), output(inverse)};
+    raise_unless_ok(compute([&] { return compiled::qr(a, factors); }, work(a, {})));
+    return py::make_tuple(by_columns.attr("T"), R,
+                          factors.rank < a.cols ? py::object(inverse) : py::none(), factors.rank);
+  });
+}
+
+// From what qr returns. The task is 0 to solve, 1 to project, and 2 for the nested (x, rss).
+py::object use_qr(const py::tuple& given, py::handle y, int task) {
+  return by_scalar(y, [&](auto scalar) -> py::object {
+    using S = decltype(scalar);
+    const compiled::QrFactors<const S> f{matrix_of<S>(given[0]), matrix_of<S>(given[1]),
+                                         matrix_of<S>(given[2]), given[3].cast<Index>()};
+    const MatrixView<const S> b = matrix_of<S>(y);
+    const Sides sides(y);
+    const Index n = f.R.cols;
+    if (task < 2) {
+      return filled(sides.array<S>(task ? f.Q.rows : n), double(b.rows + n) * double(n * b.cols),
+                    [&](MatrixView<S> to) {
+                      return task ? compiled::qr_project(f, b, to) : compiled::qr_solve(f, b, to);
+                    });
+    }
+    Array<S> x = sides.array<S>(n, n);
+    Array<double> rss = sides.array<double>(n);
+    raise_unless_ok(compute([&, to = x.mutable_data(), costs = rss.mutable_data()] {
+      return compiled::qr_nested(f, b, to, costs);
+    }));
+    return py::make_tuple(x, rss);
+  });
+}
+
+py::tuple ridge(py::handle A, py::handle y, py::handle B, py::handle z, py::handle weights,
+                py::handle given) {
+  return by_scalar(A, [&](auto scalar) {
+    using S = decltype(scalar);
+    const MatrixView<const S> a = matrix_of<S>(A), b = matrix_of<S>(y);
+    const RidgeOptions<S> options{matrix_of<S>(B), matrix_of<S>(z), vector_of<double>(weights)};
+    const Mu mu = mu_of(given);
+    return ridge_fields<S>(Sides(y), a.cols, work(a, b) + work(options.B, b),
+                           [&](MatrixView<S> x, double* j1, double* j2) {
+                             return compiled::ridge(a, b, mu, options, x, j1, j2);
+                           });
+  });
+}
+
+// Returns (mu, x, j1, j2).
+py::tuple tradeoff(py::handle A, py::handle y, py::handle B, py::handle z, py::handle weights,
+                   py::handle mu, Index size) {
+  return by_scalar(A, [&](auto scalar) -> py::tuple {
+    using S = decltype(scalar);
+    const MatrixView<const S> a = matrix_of<S>(A), b = matrix_of<S>(y);
+    const RidgeOptions<S> options{matrix_of<S>(B), matrix_of<S>(z), vector_of<double>(weights)};
+    const VectorView<const double> given = vector_of<double>(mu);
+    const Sides sides(y);
+    Array<S> x = sides.array<S>(size, a.cols);
+    Array<double> all = new_array<double>({size}), j1 = sides.array<double>(size),
+                  j2 = sides.array<double>(size);
+    const compiled::Curve<S> curve{size, all.mutable_data(), x.mutable_data(), j1.mutable_data(),
+                                   j2.mutable_data()};
+    raise_unless_ok(compute([&] { return compiled::tradeoff(a, b, given, options, curve); }));
+    return py::make_tuple(all, x, j1, j2);
+  });
+}
+
+// From a list of (A, y, mu), which is not empty. Returns (x, costs).
+py::tuple multiobjective(const py::list& given) {
+  const py::tuple first = given[0];
+  return by_scalar(first[0], [&](auto scalar) -> py::tuple {
+    using S = decltype(scalar);
+    std::vector<Objective<S>> objectives;
+    for (const py::handle item : given) {
+      const auto parts = item.cast<py::tuple>();
+      objectives.push_back(
+          {matrix_of<S>(parts[0]), matrix_of<S>(parts[1]), parts[2].cast<double>()});
+    }
+    const Sides sides(first[1]);
+    Array<double> costs = sides.array<double>(Index(objectives.size()));
+    const py::object x = filled(sides.array<S>(objectives[0].A.cols), 1e9,
+                                [&, to = costs.mutable_data()](MatrixView<S> solution) {
+                                  return compiled::multiobjective(objectives, solution, to);
+                                });
+    return py::make_tuple(x, costs);
+  });
+}
+
+// Returns (x, rss).
+py::tuple nnls(py::handle A, py::handle y) {
+  const MatrixView<const double> a = matrix_of<double>(A), b = matrix_of<double>(y);
+  const Sides sides(y);
+  PerSide rss(sides);
+  const py::object x =
+      filled(sides.array<double>(a.cols), work(a, {}) * double(b.cols),
+             [&](MatrixView<double> to) { return compiled::nnls(a, b, to, rss.data()); });
+  return py::make_tuple(x, rss.object());
+}
+
 const Topic topic([](py::module_& module) {
   module.def("lstsq", lstsq_one);
+  module.def("lstsq_whitened", lstsq_whitened);
   module.def("lstsq_stack", lstsq_stack);
+  module.def("least_norm", least_norm);
+  module.def("pinv", pinv);
+  module.def("project", project);
+  module.def("qr", qr);
+  module.def("use_qr", use_qr);
+  module.def("ridge", ridge);
+  module.def("tradeoff", tradeoff);
+  module.def("multiobjective", multiobjective);
+  module.def("nnls", nnls);
+  module.def("kernel_basis", kernel);
 });
 
 }  // namespace

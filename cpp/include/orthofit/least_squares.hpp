@@ -6,30 +6,48 @@
 
 namespace orthofit {
 
-// Columns is 1 where y is a vector, and then rss is a number.
+namespace detail {
+
+// Results have one column, and their costs are numbers, where y is a vector.
+template <class DY>
+constexpr int kSides = DY::ColsAtCompileTime == 1 ? 1 : Eigen::Dynamic;
 template <class Scalar, int Columns>
-struct LstsqResult : LstsqSummary {
-  Eigen::Matrix<Scalar, Eigen::Dynamic, Columns> x;
-  std::conditional_t<Columns == 1, double, Eigen::VectorXd> rss{};
+using Solution = Eigen::Matrix<Scalar, Eigen::Dynamic, Columns>;
+template <int Columns>
+using PerSide = std::conditional_t<Columns == 1, double, Eigen::VectorXd>;
+
+// Room for k costs.
+inline double* costs(double& single, Index) { return &single; }
+inline double* costs(Eigen::VectorXd& several, Index k) {
+  return several.resize(k), several.data();
+}
+
+template <class Plain>
+MatrixView<typename Plain::Scalar> sized(Plain& M, Index rows, Index cols) {
+  return M.resize(rows, cols), output(M);
+}
+
+}  // namespace detail
+
+template <class Scalar, int Columns = Eigen::Dynamic>
+struct ArrayResult : Outcome {
+  detail::Solution<Scalar, Columns> value;
 };
 
-// The least-norm minimiser of sum_i weights_i |y_i - A_i x|^2, at any shape and rank.
+template <class Scalar, int Columns>
+struct LstsqResult : LstsqSummary {
+  detail::Solution<Scalar, Columns> x;
+  detail::PerSide<Columns> rss{};
+};
+
+// The least-norm minimiser of the weighted |y - A x|^2, at any shape and rank.
 template <class DA, class DY>
 auto lstsq(const Eigen::MatrixBase<DA>& A, const Eigen::MatrixBase<DY>& y,
            const LstsqOptions& options = {}) {
-  constexpr int kColumns = DY::ColsAtCompileTime == 1 ? 1 : Eigen::Dynamic;
-  LstsqResult<typename DA::Scalar, kColumns> result;
-  result.x.resize(A.cols(), y.cols());
-  double* rss;
-  if constexpr (kColumns == 1) {
-    rss = &result.rss;
-  } else {
-    result.rss.resize(y.cols());
-    rss = result.rss.data();
-  }
-  static_cast<LstsqSummary&>(result) =
-      compiled::lstsq(matrix_view(detail::stored(A)), matrix_view(detail::stored(y)), options,
-                      detail::output(result.x), rss);
+  LstsqResult<typename DA::Scalar, detail::kSides<DY>> result;
+  static_cast<LstsqSummary&>(result) = compiled::lstsq(
+      matrix_view(detail::stored(A)), matrix_view(detail::stored(y)), options,
+      detail::sized(result.x, A.cols(), y.cols()), detail::costs(result.rss, y.cols()));
   return result;
 }
 

@@ -1,5 +1,6 @@
 // One least-squares problem: the checks, and the tall and wide solvers.
 #include "least_squares/solvers.hpp"
+#include "least_squares/whitening.hpp"
 
 namespace orthofit {
 namespace {
@@ -124,12 +125,15 @@ LstsqSummary compiled::lstsq(MatrixView<const S> A, MatrixView<const S> y,
                              const LstsqOptions& options, MatrixView<S> x, double* rss) {
   check_lstsq_shapes(A.rows, A.cols, y.rows, y.cols);
   require(x.rows == A.cols && x.cols == y.cols, "x must be ", A.cols, " x ", y.cols);
+  if (options.weight_matrix || options.cov) {
+    return Whitening<S>(options, A.rows).lstsq(A, y, options.rcond, x, rss);
+  }
   const WeightRange range = check_weights("weights", options.weights, A.rows);
   const LinearProblem<S> problem{
       A, y, options.weights, checked_rcond(options.rcond, A.rows, A.cols), x, rss};
 
   LstsqSummary summary;
-  if (range.heaviest / kStiffWeights > range.lightest) {
+  if (is_stiff(range)) {
     summary.rank = solve_stiff(problem, range);
   } else {
     summary.rank = A.rows >= A.cols ? solve_tall(problem) : solve_wide(problem);

@@ -2,6 +2,7 @@
 #include "core/stack.hpp"
 #include "core/threads.hpp"
 #include "least_squares/solvers.hpp"
+#include "least_squares/whitening.hpp"
 
 namespace orthofit {
 namespace {
@@ -16,13 +17,18 @@ class StackSolver {
         n_(stack.A.first.cols),
         k_(stack.y.first.cols),
         rcond_(checked_rcond(stack.rcond, m_, n_)),
-        width_(kernel_table().width) {}
+        width_(kernel_table().width),
+        whitens_(stack.weight_matrix.first || stack.cov.first) {
+    if (whitens_ && s_.A.count > 0 && s_.weight_matrix.stride == 0 && s_.cov.stride == 0) {
+      shared_.emplace(options_of(0), m_);
+    }
+  }
 
   void solve(Index begin, Index end) const {
     check_interrupt();
     const auto& kernel = kernels_for<S>();
     // A narrow problem with many rows fills the lanes by itself.
-    const bool by_lanes = m_ >= n_ && n_ + k_ <= 40 && m_ < 4096;
+    const bool by_lanes = !whitens_ && m_ >= n_ && n_ + k_ <= 40 && m_ < 4096;
     Buffer<S> work(by_lanes ? kernel.lanes_work(n_ + k_) : 0);
     Index i = begin;
     for (; by_lanes && i + width_ <= end; i += width_) {
@@ -57,20 +63,27 @@ class StackSolver {
       range.heaviest = std::max(range.heaviest, w);
       range.lightest = std::min(range.lightest, w > 0 ? w : kInfinity);
     }
-    return range.heaviest / kStiffWeights <= range.lightest;
+    return !is_stiff(range);
+  }
+
+  LstsqOptions options_of(Index i) const {
+    return {s_.weights ? s_.weights.row(i) : VectorView<const double>{}, rcond_,
+            s_.weight_matrix[i], s_.cov[i]};
   }
 
   void solve_one(Index i) const {
     const MatrixView<S> x{s_.x + i * n_ * k_, n_, k_, k_, 1};
-    const LstsqOptions options{s_.weights ? s_.weights.row(i) : VectorView<const double>{}, rcond_};
+    double* rss = s_.rss + i * k_;
     s_.status[i] = solve_in_stack(options_, i, [&] {
-      const LstsqSummary summary = compiled::lstsq(s_.A[i], s_.y[i], options, x, s_.rss + i * k_);
+      const LstsqSummary summary = shared_
+                                       ? shared_->lstsq(s_.A[i], s_.y[i], rcond_, x, rss)
+                                       : compiled::lstsq(s_.A[i], s_.y[i], options_of(i), x, rss);
       s_.rank[i] = summary.rank;
       return Outcome(summary);
     });
     if (s_.status[i] == Status::ok) return;
     std::fill_n(x.data, n_ * k_, S(kNan));
-    std::fill_n(s_.rss + i * k_, k_, kNan);
+    std::fill_n(rss, k_, kNan);
     s_.rank[i] = -1;
   }
 
@@ -79,6 +92,8 @@ class StackSolver {
   const Index m_, n_, k_;
   const double rcond_;
   const Index width_;
+  const bool whitens_;
+  std::optional<Whitening<S>> shared_;
 };
 
 }  // namespace
@@ -91,6 +106,10 @@ Outcome compiled::lstsq(const LstsqStack<S>& stack, const StackOptions& options)
   require(stack.y.count == count, "y has ", stack.y.count, " problems, but A has ", count);
   require(!stack.weights || (stack.weights.rows == count && stack.weights.cols == m),
           "weights must have ", m, " entries for each of the ", count, " problems");
+  for (const auto& matrices : {stack.weight_matrix, stack.cov}) {
+    require(!matrices.first || matrices.count == count, "weight_matrix or cov has ", matrices.count,
+            " problems, but A has ", count);
+  }
 
   const StackSolver<S> solver(stack, options);
   const double cost = double(m) * double(n + k) * double(n + 8) + 200;

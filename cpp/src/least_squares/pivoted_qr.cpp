@@ -3,18 +3,11 @@
 #include <numeric>
 
 #include "core/threads.hpp"
+#include "least_squares/norms.hpp"
 #include "least_squares/triangle.hpp"
 
 namespace orthofit {
 namespace {
-
-template <class V>
-double safe_norm(const V& v) {
-  const double squares = v.squaredNorm();
-  if (squares > 1e-280 && squares < 1e280) return std::sqrt(squares);
-  const double scale = v.size() ? unit_scale(v.template lpNorm<Eigen::Infinity>()) : 1;
-  return (scale * v).norm() / scale;
-}
 
 // X <- (I - tau u u^H) X with u = (1, tail).
 template <class S, class Tail, class Block>

@@ -19,10 +19,11 @@ Reduced<S> reduced_from(const PivotedQr<S>& qr, Index k) {
 // looks like a cheap way to move x, and the least-norm answer would take it. So set such
 // coefficients to zero and fit the others again, provided that the column is still reproduced.
 template <class S>
-void drop_false_dependence(const Reduced<S>& reduced, const Vector<double>& units, Matrix<S>& K) {
+void drop_false_dependence(const Reduced<S>& reduced, const Vector<double>& units, Matrix<S>& K,
+                           double dwarfs = 100) {
   const Index r = reduced.rank();
   const auto basic = units.head(r).array();
-  if (units.tail(K.cols()).maxCoeff() < 100 * basic.minCoeff()) return;
+  if (units.tail(K.cols()).maxCoeff() < dwarfs * basic.minCoeff()) return;
   const auto R11 = reduced.rows.leftCols(r);
   Vector<double> doubt(r);  // how far rounding error can move each coefficient
   for (Index i = 0; i < r; ++i) {
@@ -33,7 +34,7 @@ void drop_false_dependence(const Reduced<S>& reduced, const Vector<double>& unit
   for (Index j = 0; j < K.cols(); ++j) {
     const double size = 1 + K.col(j).norm();
     const auto doubtful = (K.col(j).cwiseAbs().array() <= size * doubt.array()).eval();
-    const auto harmful = doubtful && K.col(j).array() != S(0) && 100 * basic <= units[r + j];
+    const auto harmful = doubtful && K.col(j).array() != S(0) && dwarfs * basic <= units[r + j];
     if (!harmful.any()) continue;
     check_interrupt();
     std::vector<Index> kept;
@@ -94,6 +95,15 @@ Reduced<S> reduce(Matrix<S> M, Index n, double rcond) {
   }
   result.noise = std::max(result.noise, noise);
   return result;
+}
+
+Matrix<double> dependence(const Reduced<double>& reduced) {
+  const Index n = Index(reduced.order.size()), r = reduced.rank();
+  Matrix<double> K = reduced.rows.middleCols(r, n - r);
+  if (K.size() == 0) return K;
+  for (Index j = 0; j < n - r; ++j) back_substitute(view(reduced.rows.leftCols(r)), &K(0, j));
+  drop_false_dependence(reduced, Vector<double>::Ones(n), K, 0);
+  return K;
 }
 
 template <class S>

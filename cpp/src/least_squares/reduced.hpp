@@ -31,6 +31,9 @@ Reduced<S> reduce(Matrix<S> M, Index n, double rcond);
 template <class S>
 Reduced<S> reduce_to_rank(Matrix<S> M, Index n, Index rank);
 
+// R11^-1 R12, with exact zeros where a column owes a pivot column nothing but rounding error.
+Matrix<double> dependence(const Reduced<double>& reduced);
+
 // The minimiser of least |x|, where column j was divided by units[j] > 0 before the reduction.
 template <class S>
 Matrix<S> least_norm_minimiser(const Reduced<S>& reduced, const Vector<double>& units);

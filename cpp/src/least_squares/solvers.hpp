@@ -20,6 +20,8 @@ struct LinearProblem {
 // Weights that span more than this would hide the light rows in the heavy rows' rounding error.
 constexpr double kStiffWeights = 1e8;
 
+inline bool is_stiff(WeightRange range) { return range.heaviest / kStiffWeights > range.lightest; }
+
 // Each returns the rank.
 template <class S>
 Index solve_tall(const LinearProblem<S>& problem);
@@ -27,6 +29,18 @@ template <class S>
 Index solve_wide(const LinearProblem<S>& problem);
 template <class S>
 Index solve_stiff(const LinearProblem<S>& problem, WeightRange range);
+
+// The equations of a problem with stiff weights: `unit` times the rows of `kept` stand for
+// sqrt(weights) [A Y] diag(scales). Its x and rss are not used.
+template <class S>
+struct StiffReduction {
+  Reduced<S> kept;
+  Vector<double> scales;
+  double unit;
+  Vector<double> residuals;  // their norms, in the caller's units
+};
+template <class S>
+StiffReduction<S> reduce_stiff(const LinearProblem<S>& problem, WeightRange range);
 
 // The rank-revealing reduction of [A Y] (n columns in A). `norms` gets those of A's columns, with 1
 // for a column of zeros.

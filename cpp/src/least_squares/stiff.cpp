@@ -69,7 +69,7 @@ double add_class(const LinearProblem<S>& p, const Vector<double>& scales, double
 }  // namespace
 
 template <class S>
-Index solve_stiff(const LinearProblem<S>& p, WeightRange range) {
+StiffReduction<S> reduce_stiff(const LinearProblem<S>& p, WeightRange range) {
   const Index n = p.A.cols, k = p.Y.cols;
   require_finite("A", p.A);
   require_finite("y", p.Y, false);
@@ -86,7 +86,7 @@ Index solve_stiff(const LinearProblem<S>& p, WeightRange range) {
   const double middle = std::sqrt(std::sqrt(range.heaviest)) * std::sqrt(std::sqrt(range.lightest));
   Equations<S> plain(n, 0);
   Reduced<S> kept{RowMatrix<S>(0, n + k), {}, {}, 0};
-  Vector<double> rss = Vector<double>::Zero(k);
+  Vector<double> residuals = Vector<double>::Zero(k);
   for (double high = range.heaviest; high > 0;) {
     // Once the rank is full, lighter rows can hide nothing.
     const double low = kept.rank() == n ? 0 : high / kClassWidth, root = std::sqrt(high);
@@ -97,19 +97,28 @@ Index solve_stiff(const LinearProblem<S>& p, WeightRange range) {
     Matrix<S> M(kept.rank() + rows.rows(), n + k);
     M << kept.unpermuted(), rows;
     kept = reduce_to_rank(std::move(M), n, rank);
-    const auto y_scales = scales.tail(k).array();
-    rss.array() += (weighted.rss().array().sqrt() * root / y_scales).square() +
-                   (kept.rss.array().sqrt() * middle / y_scales).square();
+    const Vector<double> folded = weighted.rss();
+    for (Index j = 0; j < k; ++j) {
+      residuals[j] = std::hypot(residuals[j], std::sqrt(folded[j]) * root / scales[n + j],
+                                std::sqrt(kept.rss[j]) * middle / scales[n + j]);
+    }
   }
+  return {std::move(kept), scales, middle, residuals};
+}
 
+template <class S>
+Index solve_stiff(const LinearProblem<S>& p, WeightRange range) {
+  auto [kept, scales, unit, residuals] = reduce_stiff(p, range);
   // Scaling an equation that is met exactly changes nothing, and gives rounding error one size.
   for (Index i = 0; i < kept.rank(); ++i) kept.rows.row(i) /= std::abs(kept.rows(i, i));
   kept.noise = std::max(kept.noise, std::min(p.rcond, 1e-12));
-  write_answer(kept, scales.data(), Vector<double>::Ones(n).eval(), p.x, p.rss);
-  std::copy(rss.begin(), rss.end(), p.rss);
+  write_answer(kept, scales.data(), Vector<double>::Ones(p.A.cols).eval(), p.x, p.rss);
+  for (Index j = 0; j < p.Y.cols; ++j) p.rss[j] = abs2(residuals[j]);
   return kept.rank();
 }
 
+template StiffReduction<double> reduce_stiff(const LinearProblem<double>&, WeightRange);
+template StiffReduction<Complex> reduce_stiff(const LinearProblem<Complex>&, WeightRange);
 template Index solve_stiff(const LinearProblem<double>&, WeightRange);
 template Index solve_stiff(const LinearProblem<Complex>&, WeightRange);
 

@@ -28,6 +28,19 @@ void Triangle<S>::reset(Index n, Index k) {
 }
 
 template <class S>
+void Triangle<S>::assign(const Triangle& other, double factor) {
+  stretch(data_.data(), n_ * stride_) = factor * stretch(other.data_.data(), n_ * stride_);
+  for (Index j = 0; j < k_; ++j) rss_[j] = factor * factor * other.rss_[j];
+}
+
+template <class S>
+void Triangle<S>::start_from(MatrixView<const S> rows) {
+  for (Index i = 0; i < n_; ++i) {
+    for (Index j = i; j < n_ + k_; ++j) data_[i * stride_ + j] = rows(i, j);
+  }
+}
+
+template <class S>
 void Triangle<S>::add(MatrixView<const S> A, MatrixView<const S> Y,
                       VectorView<const double> weights, const double* scales) {
   const auto& kernel = kernels_for<S>();

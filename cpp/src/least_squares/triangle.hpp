@@ -18,6 +18,10 @@ class Triangle {
   void start_from_diagonal(double value) {
     for (Index i = 0; i < n_; ++i) data_[i * stride_ + i] = value;
   }
+  // Becomes `factor` times a triangle of the same shape, which may be this one.
+  void assign(const Triangle& other, double factor = 1);
+  // On an empty triangle, the same as folding in [R Z], which is upper triangular already.
+  void start_from(MatrixView<const S> rows);
 
   // Folds in sqrt(weights) [A Y] diag(scales) on this thread. Y, weights and scales are optional;
   // scales has padded(n + k) entries. Nothing is checked: see ScaledTriangle.

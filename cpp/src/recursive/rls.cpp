@@ -5,6 +5,7 @@
 #include "core/threads.hpp"
 #include "orthofit/compiled/recursive.hpp"
 #include "orthofit/detail/rls_update.hpp"
+#include "recursive/windowed_rls.hpp"
 
 namespace orthofit::compiled {
 
@@ -22,11 +23,18 @@ struct RLS<S>::Impl {
     require(given_size == 0 || given_size == n, "x0 has ", given_size, " entries; it needs ", n);
     require_finite<S>("x0", VectorView<const S>{options.x0.data(), given_size});
     require_memory("RLS", 4.0 * sizeof(S) * double(n) * double(n));
+    state.n = n;
+    if (options.window) {
+      require(*options.window >= 1, "window is ", *options.window, "; it must be at least 1");
+      windowed = std::make_unique<WindowedRls<S>>(n, options);
+      return;
+    }
     start(n);
     backup.resize(scalars.size()), backup_reals.resize(reals.size());
   }
 
   void start(Index n) {
+    if (windowed) return windowed->restore({}, 0);
     const Index stride = kernels::padded(n + 1);
     scalars.assign_zeros((2 * stride + 1 + State::kWorkRows) * stride);
     reals.assign_zeros(State::kRealRows * stride);
@@ -46,6 +54,7 @@ struct RLS<S>::Impl {
 
   void take(MatrixView<const S> A, VectorView<const S> y, VectorView<const double> weights,
             S* errors, S* path) {
+    if (windowed) return windowed->take(A, y, weights, errors, path);
     const auto& kernel = kernels_for<S>();
     const Index n = state.n;
     for (Index i = 0; i < A.rows;) {
@@ -77,7 +86,7 @@ struct RLS<S>::Impl {
   void take_interruptibly(MatrixView<const S> A, VectorView<const S> y,
                           VectorView<const double> weights, S* errors, S* path) {
     const Index step = 16 + 20'000'000 / (state.n * state.n + 200);
-    if (A.rows <= step) return take(A, y, weights, errors, path);
+    if (windowed || A.rows <= step) return take(A, y, weights, errors, path);
     const State before = state;
     std::copy_n(scalars.data(), scalars.size(), backup.data());
     std::copy_n(reals.data(), reals.size(), backup_reals.data());
@@ -108,6 +117,7 @@ struct RLS<S>::Impl {
   State state;
   Buffer<S> scalars, backup;
   Buffer<double> reals, backup_reals;
+  std::unique_ptr<WindowedRls<S>> windowed;  // in place of the state
 };
 
 template <class S>
@@ -118,6 +128,11 @@ RLS<S>::RLS(const RlsSnapshot<S>& snapshot) : RLS(snapshot.n, snapshot.options) 
   auto& state = impl_->state;
   const Index width = state.n + 1;
   const char* damaged = "the stored RLS state is damaged";
+  if (impl_->windowed) {
+    require(snapshot.count >= 0, damaged);
+    impl_->windowed->restore(snapshot.rows, snapshot.count);
+    return;
+  }
   impl_->each_array(snapshot, [&](const auto& stored, auto* live, Index rows) {
     require(Index(stored.size()) == rows * width, damaged);
     for (const auto& entry : stored) require(is_finite(entry), damaged);
@@ -138,7 +153,8 @@ template <class S>
 RlsSnapshot<S> RLS<S>::snapshot() const {
   const auto& state = impl_->state;
   RlsSnapshot<S> snapshot;
-  snapshot.n = state.n, snapshot.options = impl_->options, snapshot.count = state.count;
+  snapshot.n = state.n, snapshot.options = impl_->options, snapshot.count = count();
+  if (impl_->windowed) return snapshot.rows = impl_->windowed->rows(), snapshot;
   snapshot.weights = {state.weight_scale, state.weight_level, state.lightest};
   impl_->each_array(snapshot, [&](auto& stored, const auto* live, Index rows) {
     for (Index i = 0; i < rows; ++i, live += state.stride)
@@ -190,13 +206,16 @@ void RLS<S>::reset() {
 
 template <class S>
 void RLS<S>::x(S* out) const {
+  if (impl_->windowed) return void(std::copy_n(impl_->windowed->x().data(), size(), out));
   detail::rls_estimate(impl_->state, out, impl_->state.work);
 }
 
 template <class S>
 Outcome RLS<S>::covariance(S* out) const {
   Outcome outcome;
-  if (rank() == size()) {
+  if (rank() == size() && impl_->windowed) {
+    impl_->windowed->covariance(out);
+  } else if (rank() == size()) {
     detail::rls_covariance(impl_->state, out, impl_->state.work);
   } else {
     set_no_solution(outcome, "there is no covariance yet: the rows so far have rank ", rank(),
@@ -211,11 +230,11 @@ Index RLS<S>::size() const {
 }
 template <class S>
 Index RLS<S>::rank() const {
-  return impl_->state.rank;
+  return impl_->windowed ? impl_->windowed->rank() : impl_->state.rank;
 }
 template <class S>
 std::int64_t RLS<S>::count() const {
-  return impl_->state.count;
+  return impl_->windowed ? impl_->windowed->count() : impl_->state.count;
 }
 template <class S>
 const RlsOptions<S>& RLS<S>::options() const {

@@ -10,6 +10,7 @@ from .._arguments import Array, as_array, as_number, optional_real, same_type
 from .._errors import Status
 from .._results import Result, make
 from .._stacks import continues_on_failure, flattened, unflattened
+from .arguments import one_type, optional, row_weights, stacked_problems
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -31,6 +32,8 @@ def lstsq(
     y: ArrayLike,
     *,
     weights: ArrayLike | None = None,
+    weight_matrix: ArrayLike | None = None,
+    cov: ArrayLike | None = None,
     rcond: float | None = None,
     on_failure: Literal["raise", "nan"] = "raise",
 ) -> LstsqResult:
@@ -44,6 +47,10 @@ def lstsq(
         With one axis fewer than `A` it holds vectors; with as many, k right-hand sides.
     weights : (..., m)
         One per row, 1 / variance.
+    weight_matrix : (..., m, m)
+        In place of `weights`: the positive semidefinite W of the cost ``rᴴ W r``.
+    cov : (..., m, m)
+        In place of either: the covariance of the noise, which is the inverse of W.
     rcond
         With the columns scaled to unit norm, singular values up to `rcond` times the largest
         count as zero. The default is ``(8 + min(m, n) + 2 * sqrt(max(m, n))) * eps``.
@@ -55,32 +62,31 @@ def lstsq(
         A, y = same_type(A, y)
     if rcond is not None:
         rcond = as_number(rcond, "rcond")
-    if A.ndim != 2 or not 0 < y.ndim < 3 or on_failure != "raise":
-        return _lstsq_stack(A, y, optional_real(weights, "weights"), rcond, on_failure)
+    plain = weight_matrix is None and cov is None and on_failure == "raise"
+    if not (plain and A.ndim == 2 and 0 < y.ndim < 3):
+        arrays = one_type(A, y, optional(weight_matrix, "weight_matrix"), optional(cov, "cov"))
+        return _lstsq_general(arrays, optional_real(weights, "weights"), rcond, on_failure)
     if weights is not None:
         weights = optional_real(weights, "weights", 1)
     x, rss, rank = _core.lstsq(A, y, weights, rcond)
     return make(LstsqResult, {"x": x, "rss": rss, "rank": rank})
 
 
-def _lstsq_stack(
-    A: Array, y: Array, weights: Array | None, rcond: float | None, on_failure: str
+def _lstsq_general(
+    arrays: list[Any], weights: Array | None, rcond: float | None, on_failure: str
 ) -> LstsqResult:
-    if A.ndim < 2:
-        raise ValueError(f"A has shape {A.shape}; it must be (m, n), or (..., m, n) for a stack")
-    if y.ndim not in (A.ndim - 1, A.ndim):
-        raise ValueError(
-            f"y has shape {y.shape} and A {A.shape}; y must have one axis fewer than A "
-            "(vectors) or as many (several right-hand sides)"
-        )
-    vectors = y.ndim < A.ndim
-    Y = y[..., None] if vectors else y
-    leading = tuple(b if a == 1 else a for a, b in zip(A.shape[:-2], Y.shape, strict=False))
+    A, y, weight_matrix, cov = arrays
+    if A.ndim == 2 and 0 < y.ndim < 3 and on_failure == "raise":
+        matrices = optional(weight_matrix, "weight_matrix", 2), optional(cov, "cov", 2)
+        return LstsqResult(*_core.lstsq_whitened(A, y, (row_weights(weights), *matrices, rcond)))
+    A, y, leading, vectors = stacked_problems(A, y)
     x, rss, rank, status = _core.lstsq_stack(
-        flattened(A, "A", leading, 2),
-        flattened(Y, "y", leading, 2),
+        A,
+        y,
         None if weights is None else flattened(weights, "weights", leading, 1),
         rcond,
+        None if weight_matrix is None else flattened(weight_matrix, "weight_matrix", leading, 2),
+        None if cov is None else flattened(cov, "cov", leading, 2),
         continues_on_failure(on_failure),
         leading,
     )

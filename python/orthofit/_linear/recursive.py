@@ -48,6 +48,9 @@ class RLS:
         Adds ``ridge * norm(x - x0) ** 2`` to the cost. It fades like the oldest row.
     x0
         Zero by default. While the rows leave `x` open, it is the minimiser nearest to `x0`.
+    window
+        Only this many of the latest rows count, and one that has left leaves no trace. A direction
+        that none of them excites goes back to `x0`. A ridge does not leave the window.
     dtype
         ``float`` or ``complex``.
     """
@@ -61,6 +64,7 @@ class RLS:
         forgetting: float = 1.0,
         ridge: float = 0.0,
         x0: ArrayLike | None = None,
+        window: int | None = None,
         dtype: DTypeLike = float,
     ) -> None:
         kind = np.dtype(dtype).kind
@@ -75,6 +79,7 @@ class RLS:
             as_number(forgetting, "forgetting"),
             as_number(ridge, "ridge"),
             start,
+            None if window is None else as_integer(window, "window"),
         )
 
     def update(self, a: ArrayLike, y: complex, weight: float = 1.0) -> Any:
@@ -109,7 +114,7 @@ class RLS:
 
     @property
     def rank(self) -> int:
-        """The rank of the rows so far; n with a ridge."""
+        """The rank of the rows so far, or of those in the window; n with a ridge."""
         return self._filter.rank()
 
     @property
@@ -126,9 +131,11 @@ class RLS:
         return array
 
     def __repr__(self) -> str:
+        window = self._filter.window()
         return (
             f"RLS(n={self._filter.n()}, forgetting={self._filter.forgetting()}, "
-            f"count={self.count}, rank={self.rank})"
+            + ("" if window is None else f"window={window}, ")
+            + f"count={self.count}, rank={self.rank})"
         )
 
     def __getstate__(self) -> dict[str, Any]:

@@ -7,12 +7,28 @@
 
 namespace orthofit {
 
+// An optional Hermitian matrix. It may be complex only if the data is.
+struct HermitianView {
+  MatrixView<const double> real;
+  MatrixView<const Complex> complex;
+
+  HermitianView() = default;
+  HermitianView(MatrixView<const double> matrix) : real(matrix) {}
+  HermitianView(MatrixView<const Complex> matrix) : complex(matrix) {}
+  explicit operator bool() const { return real || complex; }
+};
+
+// Give at most one of weights, weight_matrix and cov.
 struct LstsqOptions {
   // One per row, 1 / variance, finite and not negative.
   VectorView<const double> weights;
   // With the columns scaled to unit norm, a singular value <= rcond * the largest counts as zero.
   // Default: (8 + min(m, n) + 2 sqrt(max(m, n))) * epsilon.
   std::optional<double> rcond;
+  // The W of the cost r^H W r: m x m, positive semidefinite.
+  HermitianView weight_matrix = {};
+  // The covariance of the noise, W^-1: m x m, positive definite.
+  HermitianView cov = {};
 };
 
 struct LstsqSummary : Outcome {
@@ -38,6 +54,8 @@ struct LstsqStack {
   double* rss;     // count x k
   Index* rank;     // count; -1 for a problem that failed
   Status* status;  // count
+  // Optional, in place of the weights. With a stride of 0 the matrix is factored once.
+  StackView<const Scalar> weight_matrix = {}, cov = {};
 };
 
 template <class Scalar>

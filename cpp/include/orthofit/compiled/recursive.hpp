@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "orthofit/compiled/status.hpp"
@@ -17,6 +18,8 @@ struct RlsOptions {
   double ridge = 0;
   // Empty means zero. While the rows leave x undetermined, it is the minimiser nearest to x0.
   std::vector<Scalar> x0;
+  // Only this many of the latest rows count. They are kept, and updates may then allocate.
+  std::optional<Index> window = {};
 };
 
 // All that an RLS knows, independent of the instruction set. With m = n + 1:
@@ -29,6 +32,7 @@ struct RlsSnapshot {
   std::vector<Scalar> basis;    // n x m
   std::vector<double> columns;  // 6 x m: d, scale, level, previous, peak, excited
   std::vector<double> weights;  // 3: scale, level, lightest
+  std::vector<Scalar> rows;     // with a window, in place of those: [a y weight], oldest first
 };
 
 namespace compiled {
@@ -47,7 +51,7 @@ class RLS {
   RLS& operator=(RLS&&) noexcept;
   ~RLS();
 
-  // Returns the a-priori error y - a x. Neither this nor run() allocates.
+  // Returns the a-priori error y - a x. Without a window, neither this nor run() allocates.
   Scalar update(VectorView<const Scalar> a, Scalar y, double weight = 1);
   // Takes the rows of A in turn. Writes their a-priori errors and, unless `path` is null, x after
   // each of them (contiguous). `weights` is optional.

@@ -7,12 +7,13 @@ from numpy.typing import ArrayLike, NDArray
 
 
 class RLS:
-    """``P ← λP + w āaᵀ`` and ``q ← λq + w āy``, with ``x = P⁻¹q``."""
+    """``P ← λP + w āaᵀ`` and ``q ← λq + w āy``, with ``x = P⁻¹q``. A window subtracts."""
 
     def __init__(
-        self, n: int, *, forgetting: float = 1, ridge: float = 0, x0: ArrayLike | None = None
+        self, n: int, *, forgetting: float = 1, ridge: float = 0, x0: ArrayLike | None = None, window: int | None = None
     ) -> None:
-        self.forgetting = forgetting
+        self.forgetting, self.window = forgetting, window
+        self.rows: list[Any] = []
         self.x0 = np.zeros(n) if x0 is None else np.asarray(x0)
         self.P: NDArray[Any] = ridge * np.eye(n)
         self.q: NDArray[Any] = ridge * self.x0
@@ -22,6 +23,12 @@ class RLS:
         error = y - a @ self.x
         self.P = self.forgetting * self.P + weight * np.outer(a.conj(), a)
         self.q = self.forgetting * self.q + weight * a.conj() * y
+        self.rows.append((a, y, weight))
+        if self.window is not None and len(self.rows) > self.window:
+            old, value, faded = self.rows.pop(0)
+            faded *= self.forgetting**self.window
+            self.P = self.P - faded * np.outer(old.conj(), old)
+            self.q = self.q - faded * old.conj() * value
         return error
 
     @property

@@ -1,0 +1,64 @@
+// Least-norm solutions, pseudo-inverses, projections and the reusable QR factorisation, on views.
+// Scalar is double or Complex, A is m x n, and y has k columns. Ranks are decided as in lstsq.
+#pragma once
+
+#include "orthofit/compiled/least_squares.hpp"
+
+namespace orthofit {
+
+struct PinvOptions : LstsqOptions {
+  double mu = 0;  // finite and not negative
+};
+
+namespace compiled {
+
+// The solution x (n x k) of A x = y with the least norm, and the multipliers (m x k) with
+// 2 x + A^H multipliers = 0. The status is no_solution if the equations are inconsistent.
+template <class Scalar>
+LstsqSummary least_norm(MatrixView<const Scalar> A, MatrixView<const Scalar> y,
+                        MatrixView<Scalar> x, MatrixView<Scalar> multipliers);
+
+// An orthonormal basis of the kernel of A. `basis` is n x (n - rank), with least_norm's rank.
+template <class Scalar>
+void kernel(MatrixView<const Scalar> A, MatrixView<Scalar> basis);
+
+// inverse (n x m) = (A^H W A + mu I)^+ A^H W.
+template <class Scalar>
+Outcome pinv(MatrixView<const Scalar> A, const PinvOptions& options, MatrixView<Scalar> inverse);
+
+// projection (m x k) = A x, for the x of lstsq.
+template <class Scalar>
+Outcome project(MatrixView<const Scalar> A, MatrixView<const Scalar> y, const LstsqOptions& options,
+                MatrixView<Scalar> projection);
+
+// A = Q R with p = min(m, n). The diagonal of R is real and not negative, and its rows are
+// contiguous. `R_pinv` is written, and needed, only if rank < n.
+template <class T>
+struct QrFactors {
+  MatrixView<T> Q;       // m x p
+  MatrixView<T> R;       // p x n
+  MatrixView<T> R_pinv;  // n x p
+  Index rank = 0;
+};
+
+// Fills in the factors and their rank.
+template <class Scalar>
+Outcome qr(MatrixView<const Scalar> A, QrFactors<Scalar>& factors);
+
+// The x (n x k) of lstsq.
+template <class Scalar>
+Outcome qr_solve(const QrFactors<const Scalar>& factors, MatrixView<const Scalar> y,
+                 MatrixView<Scalar> x);
+
+template <class Scalar>
+Outcome qr_project(const QrFactors<const Scalar>& factors, MatrixView<const Scalar> y,
+                   MatrixView<Scalar> projection);
+
+// lstsq on the first 1, 2, ... n columns. x is n x n x k, padded with zeros, and rss is n x k; both
+// are contiguous.
+template <class Scalar>
+Outcome qr_nested(const QrFactors<const Scalar>& factors, MatrixView<const Scalar> y, Scalar* x,
+                  double* rss);
+
+}  // namespace compiled
+}  // namespace orthofit

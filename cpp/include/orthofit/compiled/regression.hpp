@@ -1,0 +1,72 @@
+// Linear and polynomial regression with standard errors, on views.
+#pragma once
+
+#include <vector>
+
+#include "orthofit/compiled/status.hpp"
+
+namespace orthofit {
+
+struct RegressionOptions {
+  // At most one of these: 1 / variance for each row, or the m x m covariance of the noise.
+  VectorView<const double> weights = {};
+  MatrixView<const double> cov = {};
+  // Those variances are absolute, so the covariance is not scaled by sigma^2.
+  bool known_variance = false;
+  // Skip the rows that have a NaN, instead of throwing.
+  bool drop_missing = false;
+  bool intercept = true;  // polyfit always has one
+};
+
+// What predictions need. It is in a basis that is centred on the data, and in double-double.
+struct RegressionModel {
+  Index n = 0;
+  bool intercept = true, polynomial = false;
+  std::vector<double> scales, centres;  // one for each column of X
+  double stretch = 1, y_scale = 1;
+  std::vector<double> x;       // n pairs
+  std::vector<double> factor;  // rank x n pairs: the covariance of x is deviation^2 F^T F
+  std::vector<double> kernel;  // (n - rank) x n pairs
+  std::vector<double> sizes;   // n; the norms of the columns
+  double deviation = 0;
+  double noise = 0;    // the standard deviation of an observation of weight 1
+  double freedom = 0;  // of Student's t; infinite if the variance is known
+};
+
+struct RegressionSummary : Outcome {
+  // The intercept comes first. A coefficient that the data does not determine has NaN errors.
+  std::vector<double> coef, std_errors, p_values;
+  std::vector<double> covariance;  // n x n
+  double sigma = 0, r2 = 0, rss = 0;
+  Index rank = 0;
+  Index count = 0;  // the rows that were used
+  RegressionModel model;
+};
+
+struct IntervalOptions {
+  double level = 0.95;
+  // For the mean response, instead of a new observation.
+  bool mean = false;
+  VectorView<const double> weights = {};  // of the new observations
+};
+
+namespace compiled {
+
+// `residuals` has m contiguous entries; a row with a NaN in X or y gets NaN.
+RegressionSummary regress(MatrixView<const double> X, VectorView<const double> y,
+                          const RegressionOptions& options, double* residuals);
+
+// The coefficients are those of 1, t, ..., t^degree.
+RegressionSummary polyfit(VectorView<const double> t, VectorView<const double> y, Index degree,
+                          const RegressionOptions& options, double* residuals);
+
+// The fitted value at each row of X, which for a polynomial is one column. Unless it is null,
+// `half_widths` gets those of the intervals: NaN where the data does not determine the value.
+void predict(const RegressionModel& model, MatrixView<const double> X, double* values,
+             double* half_widths = nullptr, const IntervalOptions& options = {});
+
+// The multiple of a standard error that gives a two-sided interval at that level.
+double interval_factor(double level, double freedom);
+
+}  // namespace compiled
+}  // namespace orthofit

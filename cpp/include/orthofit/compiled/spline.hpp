@@ -1,0 +1,45 @@
+// Thin plate splines in one to three dimensions, on views.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "orthofit/compiled/status.hpp"
+
+namespace orthofit {
+
+struct SplineOptions {
+  // Added to the diagonal of the matrix of r^3, r^2 log r or -r. 0 interpolates. Without a value,
+  // generalised cross-validation chooses it.
+  std::optional<double> smoothing = 0.0;
+};
+
+// A spline on the coordinates (point - centre) * scale. Arrays are by rows.
+struct SplineModel {
+  Index dimension = 0, outputs = 0;
+  std::vector<double> centre;
+  double scale = 1;
+  std::vector<double> sites;  // distinct, `dimension` entries each
+  // `outputs` entries each. In 1-D: the value at each site, then the second derivative at each.
+  // Otherwise: the weight of each site, then the constant, then the slope along each axis.
+  std::vector<double> coefficients;
+};
+
+struct SplineSummary : Outcome {
+  SplineModel model;
+  double smoothing = 0;
+  double bending_energy = 0;  // the integral of all squared second derivatives of all outputs
+};
+
+namespace compiled {
+
+// points is m x dimension and values is m x outputs. The status is no_solution if the points do not
+// span the space, or if sites that coincide, or nearly, cannot be interpolated.
+SplineSummary thin_plate_spline(MatrixView<const double> points, MatrixView<const double> values,
+                                const SplineOptions& options);
+
+// `values` is contiguous, with model.outputs entries for each point.
+void evaluate(const SplineModel& model, MatrixView<const double> points, double* values);
+
+}  // namespace compiled
+}  // namespace orthofit

@@ -1,0 +1,72 @@
+// Least squares on rows that come in chunks, and on a window that slides along them.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "orthofit/compiled/least_squares.hpp"
+#include "orthofit/compiled/regularised.hpp"
+#include "orthofit/compiled/total_least_squares.hpp"
+
+namespace orthofit {
+
+struct RollingOptions {
+  // Answer wherever the window has this many valid rows. By default, from the first full window on.
+  std::optional<Index> min_rows = {};
+  // Skip a row that has a NaN, for each column of y apart, instead of throwing.
+  bool drop_missing = false;
+};
+
+// All that an Accumulator knows, independent of the instruction set.
+struct AccumulatorState {
+  Index n = 0;
+  Index k = 0;      // the columns of y; 0 until the first chunk
+  Index count = 0;  // the rows of positive weight
+  // Rows with weights near 2^(20 class) share a triangle, (n + k) x (n + k) by columns.
+  std::vector<int> classes = {};
+  std::vector<double> triangles = {};
+};
+
+namespace compiled {
+
+// Contiguous, for T rows and k columns of y. Without an answer, x, rss and std_errors are NaN.
+struct RollingOutput {
+  double* x;           // T x n x k
+  double* rss;         // T x k
+  Index* count;        // T x k: the valid rows in the window
+  Index* rank;         // T x k
+  double* std_errors;  // T x n x k; optional
+};
+
+// lstsq on the `window` positions up to and including each row.
+void rolling_lstsq(MatrixView<const double> A, MatrixView<const double> y, Index window,
+                   const RollingOptions& options, const RollingOutput& output);
+
+// The triangular factor of [A y] for all the rows so far. A call that throws changes nothing.
+class Accumulator {
+ public:
+  explicit Accumulator(Index n) : Accumulator(AccumulatorState{n}) {}
+  explicit Accumulator(AccumulatorState state);
+
+  // The first chunk fixes the number of columns of y.
+  void add(MatrixView<const double> A, MatrixView<const double> y,
+           VectorView<const double> weights = {});
+  void merge(const Accumulator& other);
+
+  // As the functions of these names, on all the rows. ridge has no use for weights or count in its
+  // options, and cannot leave one out.
+  LstsqSummary lstsq(std::optional<double> rcond, MatrixView<double> x, double* rss) const;
+  RidgeSummary ridge(Mu mu, RidgeOptions<double> options, MatrixView<double> x, double* j1,
+                     double* j2) const;
+  TlsSummary tls(TlsOptions options, MatrixView<double> x, double* singular_values) const;
+  // The upper triangular R, (n + k) x (n + k), with R^T R = [A y]^T diag(weights) [A y].
+  void triangle(MatrixView<double> R) const;
+
+  const AccumulatorState& state() const { return state_; }
+
+ private:
+  AccumulatorState state_;
+};
+
+}  // namespace compiled
+}  // namespace orthofit

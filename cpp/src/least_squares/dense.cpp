@@ -1,0 +1,273 @@
+#include "least_squares/dense.hpp"
+
+#include <numeric>
+#include <utility>
+
+#include "core/checks.hpp"
+#include "core/threads.hpp"
+#include "least_squares/triangle.hpp"
+
+namespace orthofit {
+namespace {
+
+template <class T>
+MatrixView<T> part(MatrixView<T> M, Index i, Index j, Index rows, Index cols) {
+  return {M.data + i * M.row_stride + j * M.col_stride, rows, cols, M.row_stride, M.col_stride};
+}
+
+template <class S>
+void solve_triangular(MatrixView<const S> R, MatrixView<S> X, bool adjoint) {
+  const Index n = R.cols, half = n / 2, rest = n - half;
+  if (n == 0 || X.cols == 0) return;
+  if (X.cols == 1 && X.row_stride == 1) {
+    return adjoint ? forward_substitute_adjoint(R, X.data) : back_substitute(R, X.data);
+  }
+  if (n == 1) {
+    for (Index j = 0; j < X.cols; ++j) X.data[j] /= std::real(R(0, 0));
+    return;
+  }
+  if (n > 200) check_interrupt();
+  const MatrixView<S> top = X.middle_rows(0, half), bottom = X.middle_rows(half, rest);
+  const MatrixView<const S> corner = part(R, 0, half, half, rest);
+  if (adjoint) {
+    solve_triangular(part(R, 0, 0, half, half), top, true);
+    multiply<S>(corner.transposed(), top, bottom, {-1, true, true});
+  }
+  solve_triangular(part(R, half, half, rest, rest), bottom, adjoint);
+  if (!adjoint) {
+    multiply<S>(corner, bottom, top, {-1, true});
+    solve_triangular(part(R, 0, 0, half, half), top, false);
+  }
+}
+
+// Exchanges rows and columns i < p of a Hermitian matrix that is held in its upper triangle.
+template <class S>
+void exchange(RowMatrix<S>& M, Index i, Index p) {
+  for (Index j = 0; j < i; ++j) std::swap(M(j, i), M(j, p));
+  std::swap(M(i, i), M(p, p));
+  for (Index j = i + 1; j < p; ++j) M(j, p) = conj(std::exchange(M(i, j), conj(M(j, p))));
+  M(i, p) = conj(M(i, p));
+  for (Index j = p + 1; j < M.cols(); ++j) std::swap(M(i, j), M(p, j));
+}
+
+// Rotates pairs of columns of A, and of V, until those of A are orthogonal.
+template <class S>
+void orthogonalise(Matrix<S>& A, Matrix<S>& V) {
+  const Index n = A.cols();
+  const double tolerance = abs2(kEpsilon) * double(n);
+  const auto rotate = [n](S* p, S* q, double cosine, S sine) {
+    for (Index i = 0; i < n; ++i) {
+      const S first = p[i], second = q[i];
+      p[i] = cosine * first - conj(sine) * second;
+      q[i] = cosine * second + sine * first;
+    }
+  };
+  for (int sweep = 0, moved = 1; moved && sweep < 100; ++sweep) {
+    moved = 0;
+    for (Index p = 0; p < n; ++p) {
+      if (n > 50) check_interrupt();
+      for (Index q = p + 1; q < n; ++q) {
+        const double a = A.col(p).squaredNorm(), b = A.col(q).squaredNorm();
+        const S overlap = A.col(p).dot(A.col(q));
+        if (std::min(a, b) < 1e-270 || !(abs2(overlap) > tolerance * a * b)) continue;
+        const double half = (b - a) / 2;
+        const S tangent =
+            overlap / (half + std::copysign(std::sqrt(half * half + abs2(overlap)), half));
+        const double cosine = 1 / std::sqrt(1 + abs2(tangent));
+        rotate(&A(0, p), &A(0, q), cosine, cosine * tangent);
+        rotate(&V(0, p), &V(0, q), cosine, cosine * tangent);
+        moved = 1;
+      }
+    }
+  }
+}
+
+}  // namespace
+
+template <class S>
+void solve_upper(MatrixView<const S> R, MatrixView<S> X) {
+  solve_triangular(R, X, false);
+}
+
+template <class S>
+void solve_upper_adjoint(MatrixView<const S> R, MatrixView<S> X) {
+  solve_triangular(R, X, true);
+}
+
+template <class S>
+Householder<S>::Householder(Matrix<S> A) : V_(std::move(A)) {
+  const Index n = V_.cols(), steps = std::min(V_.rows(), n);
+  T_.setZero(std::min(kBlock, steps), steps);
+  R_.setZero(steps, n);
+  for (Index first = 0; first < steps; first += kBlock) {
+    const Index count = std::min(kBlock, steps - first);
+    factor(first, count);
+    reflect(first, count, V_, first + count, n - first - count, true);
+  }
+  R_.rightCols(n - steps) = V_.topRightCorner(steps, n - steps);
+}
+
+// Halves the columns until one is left (Elmroth and Gustavson).
+template <class S>
+void Householder<S>::factor(Index first, Index count) {
+  const Index rows = V_.rows() - first, at = first % kBlock, half = count / 2, rest = count - half;
+  if (count == 1) {
+    S* column = &V_(first, first);
+    const double norm = safe_norm<S>({column, rows});
+    const double beta = std::real(column[0]) < 0 ? norm : -norm;
+    for (Index i = 0; i < first; ++i) R_(i, first) = std::exchange(V_(i, first), S(0));
+    if (norm > 0) {
+      R_(first, first) = beta;
+      T_(at, first) = 1.0 - column[0] / beta;
+      const S factor = -1.0 / T_(at, first);
+      for (Index i = 1; i < rows; ++i) column[i] = column[i] / beta * factor;
+    }
+    column[0] = 1;
+    return;
+  }
+  factor(first, half);
+  reflect(first, half, V_, first + half, rest, true);
+  factor(first + half, rest);
+  const Matrix<S> overlap = adjoint_product(V_.block(first, first, rows, half),
+                                            V_.block(first, first + half, rows, rest));
+  const Matrix<S> left = product(T_.block(at, first, half, half), overlap);
+  multiply<S>(view(left), part(view(T_), at + half, first + half, rest, rest),
+              part(out(T_), at, first + half, half, rest), {-1});
+}
+
+template <class S>
+void Householder<S>::reflect(Index first, Index count, Matrix<S>& X, Index column, Index columns,
+                             bool adjoint) const {
+  if (columns == 0) return;
+  const Index rows = V_.rows() - first;
+  const auto V = V_.block(first, first, rows, count);
+  const auto T = T_.block(first % kBlock, first, count, count);
+  // By 128 columns, which lets multiply() read both factors where they lie.
+  for (Index j = column; j < column + columns; j += 128) {
+    if (rows * count > 4000) check_interrupt();
+    auto target = X.block(first, j, rows, std::min<Index>(128, column + columns - j));
+    const Matrix<S> overlap = adjoint_product(V, target);
+    const Matrix<S> shares = adjoint ? adjoint_product(T, overlap) : product(T, overlap);
+    multiply<S>(view(V), view(shares), out(target), {-1, true});
+  }
+}
+
+template <class S>
+void Householder<S>::apply(Matrix<S>& X) const {
+  for (Index b = (R_.rows() + kBlock - 1) / kBlock - 1; b >= 0; --b) {
+    reflect(b * kBlock, std::min(kBlock, R_.rows() - b * kBlock), X, 0, X.cols(), false);
+  }
+}
+
+template <class S>
+void Householder<S>::apply_adjoint(Matrix<S>& X) const {
+  for (Index first = 0; first < R_.rows(); first += kBlock) {
+    reflect(first, std::min(kBlock, R_.rows() - first), X, 0, X.cols(), true);
+  }
+}
+
+template <class S>
+Matrix<S> Householder<S>::thin_Q() const {
+  const Index steps = R_.rows();
+  Matrix<S> Q = Matrix<S>::Identity(V_.rows(), steps);
+  for (Index first = (steps - 1) / kBlock * kBlock; first >= 0; first -= kBlock) {
+    reflect(first, std::min(kBlock, steps - first), Q, first, steps - first, false);
+  }
+  return Q;
+}
+
+template <class S>
+RowSpace<S>::RowSpace(const Matrix<S>& A) : n_(A.cols()) {
+  const RowMatrix<S>& R = plain_.emplace(A.adjoint()).R();
+  if (A.rows() == 0 || is_clearly_nonsingular(view(R), column_norms(view(R)).data(), 1e-5)) {
+    L_ = R.adjoint();
+    return;
+  }
+  plain_.reset();
+  const RowMatrix<S> top = pivoted_.emplace(A.adjoint(), A.rows(), A.rows()).top();
+  L_.setZero(A.rows(), A.rows());
+  for (Index i = 0; i < A.rows(); ++i) {
+    for (Index j = 0; j < top.rows(); ++j) L_(pivoted_->order()[i], j) = conj(top(j, i));
+  }
+}
+
+template <class S>
+Matrix<S> RowSpace<S>::expand(const Matrix<S>& X, Index first) const {
+  Matrix<S> padded = Matrix<S>::Zero(n_, X.cols());
+  padded.middleRows(first, X.rows()) = X;
+  if (pivoted_) return pivoted_->apply_Q(std::move(padded));
+  plain_->apply(padded);
+  return padded;
+}
+
+template <class S>
+Cholesky<S>::Cholesky(RowMatrix<S> M, double tolerance) : U(std::move(M)), order(U.rows()) {
+  constexpr Index kBlock = 48, kRows = 96;
+  const Index n = U.rows();
+  std::iota(order.begin(), order.end(), 0);
+  std::vector<double> left(n), floor(n);
+  for (Index j = 0; j < n; ++j) floor[j] = tolerance * std::abs(left[j] = std::real(U(j, j)));
+  // Takes what rows [first, rank) account for from `count` rows, from row i on.
+  const auto update = [&](Index first, Index i, Index count) {
+    const MatrixView<const S> done = part(view(U), first, i, rank - first, n - i);
+    multiply<S>(part(done, 0, 0, done.rows, count).transposed(), done,
+                part(out(U), i, i, count, n - i), {-1, true, true});
+  };
+  for (Index first = 0; first == rank && rank < n; first += kBlock) {
+    check_interrupt();
+    for (; rank < std::min(n, first + kBlock); ++rank) {
+      const Index i = rank;
+      Index p = -1;
+      for (Index j = i; j < n; ++j) {
+        if (left[j] > floor[j] && (p < 0 || left[j] > left[p])) p = j;
+      }
+      if (p < 0) break;
+      if (p > i) exchange(U, i, p);
+      std::swap(order[i], order[p]), std::swap(left[i], left[p]), std::swap(floor[i], floor[p]);
+      if (i > first) update(first, i, 1);
+      const double pivot = std::sqrt(left[i]);
+      U(i, i) = pivot;
+      for (Index j = i + 1; j < n; ++j) left[j] -= abs2(U(i, j) /= pivot);
+    }
+    parallel_for((n - rank + kRows - 1) / kRows, abs2(double(n - rank)) * kBlock / 8, [&](Index b) {
+      update(first, rank + b * kRows, std::min(kRows, n - rank - b * kRows));
+    });
+  }
+}
+
+template <class S>
+Svd<S> graded_svd(Matrix<S> A, Vectors left, bool graded_rows) {
+  const Index n = A.cols();
+  if (n == 0) return {};
+  Vector<double> norms = column_norms(view(A));
+  if (n > 24 && !graded_rows) {
+    Svd<S> plain = svd<S>(A, left, Vectors::full);
+    const bool graded = norms.maxCoeff() > 1e3 * norms.minCoeff();
+    if (!graded || plain.values[n - 1] > 1e-5 * plain.values[0]) return plain;
+  }
+  // One-sided Jacobi. Fourth powers of the largest column stay in range.
+  const double scale = unit_scale(norms.maxCoeff()), lift = 0x1p200;
+  A = A * scale * lift;
+  Matrix<S> V = Matrix<S>::Identity(n, n);
+  orthogonalise(A, V);
+  for (Index j = 0; j < n; ++j) norms[j] = A.col(j).norm();
+  for (Index j = 0, p; j < n; ++j) {
+    norms.tail(n - j).maxCoeff(&p);
+    A.col(j).swap(A.col(j + p)), V.col(j).swap(V.col(j + p)), std::swap(norms[j], norms[j + p]);
+    if (left != Vectors::none && norms[j] > 0) A.col(j) /= norms[j];
+    norms[j] = norms[j] / lift / scale;
+  }
+  return {std::move(A), std::move(norms), std::move(V)};
+}
+
+#define ORTHOFIT_INSTANTIATE(S)                                          \
+  template void solve_upper(MatrixView<const S>, MatrixView<S>);         \
+  template void solve_upper_adjoint(MatrixView<const S>, MatrixView<S>); \
+  template class Householder<S>;                                         \
+  template class RowSpace<S>;                                            \
+  template struct Cholesky<S>;                                           \
+  template Svd<S> graded_svd(Matrix<S>, Vectors, bool);
+ORTHOFIT_INSTANTIATE(double)
+ORTHOFIT_INSTANTIATE(Complex)
+
+}  // namespace orthofit

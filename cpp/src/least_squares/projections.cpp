@@ -1,0 +1,188 @@
+// Least-norm solutions, pseudo-inverses and projections.
+#include "orthofit/compiled/projections.hpp"
+
+#include <map>
+
+#include "least_squares/regularised.hpp"
+#include "least_squares/whitening.hpp"
+
+namespace orthofit {
+namespace {
+
+// Scales each row of A to unit norm and returns the norms. A row of zeros has the largest.
+template <class S>
+Vector<double> normalise_equations(Matrix<S>& A) {
+  const Vector<double> given = column_norms(view(A).transposed());
+  Vector<double> norms = normalise_columns(out(A).transposed());
+  const double largest = given.maxCoeff();
+  for (Index i = 0; largest > 0 && i < A.rows(); ++i) norms[i] = given[i] > 0 ? given[i] : largest;
+  return norms;
+}
+
+template <class S>
+Matrix<S> inverse_by_columns(MatrixView<const S> A, VectorView<const double> weights, Index count,
+                             double rcond, double mu) {
+  const Matrix<S> identity = Matrix<S>::Identity(A.rows, A.rows);
+  if (mu == 0) return minimiser(A, view(identity), {weights, rcond});
+  return standard_ridge(condense(A, view(identity), {weights, count}), mu);
+}
+
+// Each class of weights has its own factors sqrt(weights) A = Q R. The triangles make a small
+// problem with the same stiffness, and its inverse times Q^H sqrt(weights) is that of A.
+template <class S>
+Matrix<S> weighted_inverse(MatrixView<const S> A, VectorView<const double> weights, double rcond,
+                           double mu) {
+  const Index m = A.rows, n = A.cols;
+  if (m <= n) return inverse_by_columns(A, weights, m, rcond, mu);
+  std::map<int, std::vector<Index>> classes;
+  for (Index i = 0; i < m; ++i) {
+    if (!weights || weights[i] > 0) classes[weights ? weight_class(weights[i]) : 0].push_back(i);
+  }
+  Index height = 0;
+  for (const auto& members : classes) height += std::min(n, Index(members.second.size()));
+  Matrix<S> triangles(height, n), inverse = Matrix<S>::Zero(n, m);
+  if (height == 0) return inverse;
+  std::vector<double> levels;
+  std::vector<Matrix<S>> bases;
+  for (const auto& [index, members] : classes) {
+    const Index count = Index(members.size());
+    std::vector<double> roots(count, 1.0);
+    Matrix<S> rows(count, n);
+    for (Index i = 0; i < count; ++i) {
+      if (weights) roots[i] = std::sqrt(weights[members[i]] / class_weight(index));
+      for (Index j = 0; j < n; ++j) rows(i, j) = roots[i] * A(members[i], j);
+    }
+    const Householder<S> qr(std::move(rows));
+    triangles.middleRows(levels.size(), qr.R().rows()) = qr.R();
+    levels.insert(levels.end(), qr.R().rows(), class_weight(index));
+    Matrix<S>& Q = bases.emplace_back(qr.thin_Q());
+    for (Index j = 0; j < Q.cols(); ++j) {
+      for (Index i = 0; i < count; ++i) Q(i, j) = roots[i] * conj(Q(i, j));
+    }
+  }
+  const Matrix<S> small =
+      inverse_by_columns(view(triangles), {levels.data(), height}, m, rcond, mu);
+  Index first = 0, c = 0;
+  for (const auto& [index, members] : classes) {
+    const Matrix<S>& Q = bases[c++];
+    const Matrix<S> part = product(small.middleCols(first, Q.cols()), Q.transpose());
+    for (Index i = 0; i < Q.rows(); ++i) std::copy_n(&part(0, i), n, &inverse(0, members[i]));
+    first += Q.cols();
+  }
+  return inverse;
+}
+
+}  // namespace
+
+template <class S>
+LstsqSummary compiled::least_norm(MatrixView<const S> A, MatrixView<const S> y, MatrixView<S> x,
+                                  MatrixView<S> multipliers) {
+  const Index m = A.rows, n = A.cols, k = y.cols;
+  check_lstsq_shapes(m, n, y.rows, k);
+  require(multipliers.rows == m && multipliers.cols == k, "multipliers must be ", m, " x ", k);
+  require_memory("least_norm", 4.0 * sizeof(S) * double(m) * double(n + k));
+  require_finite("A", A);
+  require_finite("y", y, false);
+  Matrix<S> equations = map(A), right = map(y);
+  const Vector<double> units = normalise_equations(equations);
+  for (Index i = 0; i < m; ++i) right.row(i) /= units[i];
+  LstsqSummary summary;
+  if (!right.allFinite()) {
+    set_no_solution(summary, "x is too large for float64; rescale the data");
+    return summary;
+  }
+  std::vector<double> rss(k);
+  summary = lstsq(view(equations), view(right), {}, x, rss.data());
+  if (!summary.ok()) return summary;
+
+  const Vector<double> sizes = column_norms(view(equations));
+  Matrix<S> left = right;
+  if (summary.rank < m) multiply<S>(view(equations), x, out(left), {-1, true});
+  for (Index j = 0; summary.rank < m && j < k; ++j) {
+    double size = safe_norm(right.col(j));
+    for (Index i = 0; i < n; ++i) size += sizes[i] * std::abs(x(i, j));
+    if (safe_norm(left.col(j)) <= 256 * default_rcond(m, n) * size) continue;
+    Index worst;
+    left.col(j).cwiseAbs().maxCoeff(&worst);
+    set_no_solution(summary, "the equations are inconsistent: A has rank ", summary.rank, " and ",
+                    m, " rows, and equation ", worst, " cannot hold with the others; use lstsq");
+    return summary;
+  }
+
+  // A^H multipliers = -2 x has a solution, so its equations may be scaled too.
+  Matrix<S> adjoint = map(A).adjoint(), target(n, k);
+  for (Index i = 0; i < n; ++i) {
+    const double scale = unit_scale(sizes[i]);
+    adjoint.row(i) *= scale;
+    for (Index j = 0; j < k; ++j) target(i, j) = sizes[i] > 0 ? -2 * scale * x(i, j) : S(0);
+  }
+  if (target.allFinite()) {
+    lstsq(view(adjoint), view(target), {}, multipliers, rss.data());
+  } else {
+    map(multipliers).fill(kInfinity);
+  }
+  return summary;
+}
+
+template <class S>
+void compiled::kernel(MatrixView<const S> A, MatrixView<S> basis) {
+  const Index n = A.cols, rank = n - basis.cols;
+  check_lstsq_shapes(A.rows, n, A.rows, 1);
+  require(basis.rows == n && rank >= 0 && rank <= A.rows, "basis must be ", n, " x (", n,
+          " - rank)");
+  require_memory("the kernel", 3.0 * sizeof(S) * double(n) * double(basis.cols));
+  require_finite("A", A);
+  if (basis.cols == 0) return;
+  Matrix<S> rows = map(A);
+  normalise_equations(rows);
+  if (rank < A.rows) {
+    const Vector<double> units = normalise_columns(out(rows));
+    rows = reduce_to_rank(std::move(rows), n, rank).unpermuted();
+    for (Index j = 0; j < n; ++j) rows.col(j) *= units[j];
+  }
+  map(basis) = RowSpace<S>(rows).expand(Matrix<S>::Identity(basis.cols, basis.cols), rank);
+}
+
+template <class S>
+Outcome compiled::pinv(MatrixView<const S> A, const PinvOptions& options, MatrixView<S> inverse) {
+  check_lstsq_shapes(A.rows, A.cols, A.rows, 1);
+  check_mu("mu", options.mu);
+  require(options.mu == 0 || !options.rcond, "give mu or rcond, not both");
+  const double rcond = checked_rcond(options.rcond, A.rows, A.cols);
+  require_memory("pinv", 5.0 * sizeof(S) * double(A.rows) * double(A.cols));
+  require_finite("A", A);
+  Matrix<S> result;
+  if (options.weight_matrix || options.cov) {
+    const Whitening<S> whitening(options, A.rows);
+    result = weighted_inverse(view(whitening.apply(A)), whitening.weights(), rcond, options.mu);
+    result = whitening.apply_adjoint(view(Matrix<S>(result.adjoint()))).adjoint();
+  } else {
+    check_weights("weights", options.weights, A.rows);
+    result = weighted_inverse(A, options.weights, rcond, options.mu);
+  }
+  return deliver("the inverse", view(result), inverse);
+}
+
+template <class S>
+Outcome compiled::project(MatrixView<const S> A, MatrixView<const S> y, const LstsqOptions& options,
+                          MatrixView<S> projection) {
+  require(projection.rows == A.rows && projection.cols == y.cols, "projection must be ", A.rows,
+          " x ", y.cols);
+  Matrix<S> x(A.cols, y.cols);
+  std::vector<double> rss(y.cols);
+  const Outcome outcome = lstsq(A, y, options, out(x), rss.data());
+  if (outcome.ok()) multiply<S>(A, view(x), projection);
+  return outcome;
+}
+
+#define ORTHOFIT_INSTANTIATE(S)                                                            \
+  template LstsqSummary compiled::least_norm(MatrixView<const S>, MatrixView<const S>,     \
+                                             MatrixView<S>, MatrixView<S>);                \
+  template void compiled::kernel(MatrixView<const S>, MatrixView<S>);                      \
+  template Outcome compiled::pinv(MatrixView<const S>, const PinvOptions&, MatrixView<S>); \
+  template Outcome compiled::project(MatrixView<const S>, MatrixView<const S>,             \
+                                     const LstsqOptions&, MatrixView<S>);
+ORTHOFIT_INSTANTIATE(double)
+ORTHOFIT_INSTANTIATE(Complex)
+
+}  // namespace orthofit

@@ -1,0 +1,34 @@
+// A weight matrix or a noise covariance as row weights: r^H W r = sum_i weights_i |(T r)_i|^2.
+//
+// T is a unit triangular factor with no large entry, times a permutation. So the spread of the
+// weights stays in `weights`, where the stiff solver can deal with it.
+#pragma once
+
+#include <vector>
+
+#include "core/matrix.hpp"
+#include "orthofit/compiled/least_squares.hpp"
+
+namespace orthofit {
+
+template <class S>
+class Whitening {
+ public:
+  // From the weight_matrix or the cov of the options, which it checks.
+  Whitening(const LstsqOptions& options, Index m);
+
+  VectorView<const double> weights() const { return vector_view(weights_); }
+  RowMatrix<S> apply(MatrixView<const S> M) const;          // T M
+  RowMatrix<S> apply_adjoint(MatrixView<const S> M) const;  // T^H M
+
+  LstsqSummary lstsq(MatrixView<const S> A, MatrixView<const S> y, std::optional<double> rcond,
+                     MatrixView<S> x, double* rss) const;
+
+ private:
+  bool is_cov_;
+  RowMatrix<S> U_;  // T is U, or for a covariance U^-H, after the rows are put in order
+  std::vector<Index> order_;
+  Vector<double> weights_;
+};
+
+}  // namespace orthofit

@@ -1,0 +1,171 @@
+// One triangle for each class of weights, so that light rows are not lost beside heavy ones.
+#include <set>
+
+#include "least_squares/condensed.hpp"
+#include "orthofit/compiled/streams.hpp"
+
+namespace orthofit::compiled {
+namespace {
+
+void fold_into(AccumulatorState& state, int index, MatrixView<const double> rows) {
+  const Index c = state.n + state.k;
+  const auto place = std::lower_bound(state.classes.begin(), state.classes.end(), index);
+  const Index offset = (place - state.classes.begin()) * c * c;
+  if (place == state.classes.end() || *place != index) {
+    state.classes.insert(place, index);
+    state.triangles.insert(state.triangles.begin() + offset, c * c, 0.0);
+  }
+  const MatrixView<double> R{&state.triangles[offset], c, c, 1, c};
+  Triangle<double> triangle(c, 0);
+  triangle.start_from(R);
+  triangle.add(rows);
+  std::vector<double> norms(c);
+  triangle.column_norms(norms.data());
+  bool safe = true;
+  for (Index j = 0; j < c && safe; ++j) {
+    safe = has_safe_size(norms[j]) || (map(R.col(j)).isZero(0) && map(rows.col(j)).isZero(0));
+  }
+  if (safe) {
+    map(R) = map(triangle.R());
+  } else {
+    Matrix<double> both(c + rows.rows, c);
+    both << map(R), map(rows);
+    map(R) = joint_triangle<double>(view(both), {});
+  }
+}
+
+// A few rows stand for themselves, which keeps their cost at O(n^2) each.
+Matrix<double> chunk_rows(MatrixView<const double> A, MatrixView<const double> y,
+                          VectorView<const double> weights) {
+  if (A.rows > 2 * (A.cols + y.cols)) return joint_triangle(A, y, weights);
+  require_finite("A", A);
+  require_finite("y", y, false);
+  Matrix<double> rows(A.rows, A.cols + y.cols);
+  rows << map(A), map(y);
+  for (Index i = 0; weights && i < A.rows; ++i) rows.row(i) *= std::sqrt(weights[i]);
+  return rows;
+}
+
+// The triangles as the weighted rows of one problem.
+struct Stacked {
+  explicit Stacked(const AccumulatorState& state) {
+    require(state.count > 0, "the accumulator is empty: it has no rows of positive weight");
+    const Index c = state.n + state.k;
+    rows.resize(Index(state.classes.size()) * c, c);
+    for (const int index : state.classes) {
+      const Index first = Index(levels.size());
+      rows.middleRows(first, c) =
+          map(MatrixView<const double>{&state.triangles[first * c], c, c, 1, c});
+      levels.insert(levels.end(), c, class_weight(index));
+    }
+    A = view(rows.leftCols(state.n)), y = view(rows.rightCols(state.k));
+    weights = {levels.data(), rows.rows()};
+  }
+
+  Matrix<double> rows;
+  std::vector<double> levels;
+  MatrixView<const double> A, y;
+  VectorView<const double> weights;
+};
+
+}  // namespace
+
+Accumulator::Accumulator(AccumulatorState state) : state_(std::move(state)) {
+  const auto& [n, k, count, classes, triangles] = state_;
+  require(n >= 1, "n is ", n, "; it must be at least 1");
+  const double entries = abs2(double(n) + double(k));
+  require_memory("an Accumulator", 32 * entries);
+  require(
+      k >= 0 && count >= 0 && (count == 0 || (k > 0 && !classes.empty())) &&
+          double(triangles.size()) == double(classes.size()) * entries &&
+          std::is_sorted(classes.begin(), classes.end()) &&
+          std::all_of(classes.begin(), classes.end(), [](int i) { return i >= -54 && i <= 51; }) &&
+          std::all_of(triangles.begin(), triangles.end(), [](double a) { return is_finite(a); }),
+      "the stored Accumulator is damaged");
+}
+
+void Accumulator::add(MatrixView<const double> A, MatrixView<const double> y,
+                      VectorView<const double> weights) {
+  require(A.cols == state_.n, "A has ", A.cols, " columns; it needs ", state_.n);
+  require(y.rows == A.rows, "y has ", y.rows, " rows, but A has ", A.rows);
+  require(y.cols > 0, "y is empty: it has no columns");
+  require(state_.k == 0 || y.cols == state_.k, "y has ", y.cols,
+          " columns, but earlier chunks had ", state_.k);
+  require_memory("an Accumulator", 32 * abs2(double(A.cols + y.cols)));
+  check_weights("weights", weights, A.rows);
+  if (A.rows == 0) return;
+  AccumulatorState next = state_;
+  next.k = y.cols, next.count += A.rows;
+  if (!weights) {
+    fold_into(next, 0, view(chunk_rows(A, y, {})));
+  } else {
+    require_finite("A", A);
+    require_finite("y", y, false);
+  }
+  // The weights are copied, so a block at a time.
+  const Index step = std::max<Index>(1 << 16, 32 * A.cols);
+  for (Index first = 0; weights && first < A.rows; first += step) {
+    const Index count = std::min(step, A.rows - first);
+    const VectorView<const double> given = weights.segment(first, count);
+    std::set<int> classes;
+    for (Index i = 0; i < count; ++i) {
+      given[i] > 0 ? void(classes.insert(weight_class(given[i]))) : void(--next.count);
+    }
+    std::vector<double> relative(count);
+    for (const int index : classes) {
+      const double level = class_weight(index);
+      for (Index i = 0; i < count; ++i) {
+        relative[i] = given[i] > 0 && weight_class(given[i]) == index ? given[i] / level : 0;
+      }
+      fold_into(next, index,
+                view(chunk_rows(A.middle_rows(first, count), y.middle_rows(first, count),
+                                {relative.data(), count})));
+    }
+  }
+  state_ = std::move(next);
+}
+
+void Accumulator::merge(const Accumulator& other) {
+  const AccumulatorState& given = other.state_;
+  require(given.n == state_.n, "other has n = ", given.n, ", but this one has ", state_.n);
+  require(given.k == 0 || state_.k == 0 || given.k == state_.k, "other has ", given.k,
+          " columns of y, but this one has ", state_.k);
+  AccumulatorState next = state_;
+  next.k = std::max(next.k, given.k), next.count += given.count;
+  const Index c = next.n + next.k;
+  for (size_t i = 0; i < given.classes.size(); ++i) {
+    fold_into(next, given.classes[i], {&given.triangles[i * c * c], c, c, 1, c});
+  }
+  state_ = std::move(next);
+}
+
+LstsqSummary Accumulator::lstsq(std::optional<double> rcond, MatrixView<double> x,
+                                double* rss) const {
+  const Stacked s(state_);
+  return compiled::lstsq(s.A, s.y, {s.weights, checked_rcond(rcond, state_.count, state_.n)}, x,
+                         rss);
+}
+
+RidgeSummary Accumulator::ridge(Mu mu, RidgeOptions<double> options, MatrixView<double> x,
+                                double* j1, double* j2) const {
+  require(!options.weights, "weights go with each chunk");
+  const Stacked s(state_);
+  options.weights = s.weights, options.count = state_.count;
+  return compiled::ridge(s.A, s.y, mu, options, x, j1, j2);
+}
+
+TlsSummary Accumulator::tls(TlsOptions options, MatrixView<double> x,
+                            double* singular_values) const {
+  const Index n = state_.n, k = state_.k;
+  Matrix<double> R(n + k, n + k);
+  triangle(out(R));
+  options.count = state_.count;
+  return compiled::tls(view(R.leftCols(n)), view(R.rightCols(k)), options, x, singular_values);
+}
+
+void Accumulator::triangle(MatrixView<double> R) const {
+  const Stacked s(state_);
+  deliver("R", view(joint_triangle<double>(view(s.rows), {}, s.weights)), R);
+}
+
+}  // namespace orthofit::compiled

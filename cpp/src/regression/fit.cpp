@@ -1,0 +1,196 @@
+// A float64 QR factorisation gives a first x and a matrix F for which A F^T is nearly orthonormal.
+// Each refinement x += F^T F A^T W (y - A x) is in double-double, at O(m n), and gains as many
+// digits as F has. F itself is renewed, at O(m n^2), only if A is ill-conditioned.
+#include "regression/fit.hpp"
+
+#include <numeric>
+
+#include "least_squares/condensed.hpp"
+
+namespace orthofit {
+namespace {
+
+// The equations of [A y], with column j divided by units[j].
+struct Equations {
+  Reduced<double> reduced;
+  Vector<double> units;
+  double rss = 0;
+};
+
+// The triangle of the weighted rows a, or a F^T, and of y if it is given.
+void fold(const kernels::Design& design, const Pairs* F, const Response& response,
+          Triangle<double>& triangle) {
+  std::vector<std::unique_ptr<Triangle<double>>> parts(task_count(design));
+  for_each_block(design, F, [&](Index task, Index first, MatrixView<const double> block) {
+    auto& part = parts[task];
+    if (task > 0 && !part) part = std::make_unique<Triangle<double>>(triangle.n(), triangle.k());
+    Vector<double> y, weights;
+    if (triangle.k()) y = response.y_scale * map(response.y.segment(first, block.rows));
+    if (response.weights) {
+      weights = response.weight_scale * map(response.weights.segment(first, block.rows));
+    }
+    (part ? *part : triangle)
+        .add(block, {y.data(), block.rows, triangle.k(), 1, 1}, vector_view(weights));
+  });
+  for (const auto& part : parts) {
+    if (part) triangle.merge(*part);
+  }
+}
+
+Equations plain_equations(const kernels::Design& design, const Response& response, double rcond) {
+  const Index n = design.n;
+  Triangle<double> triangle(n, 1);
+  fold(design, nullptr, response, triangle);
+  Matrix<double> M = rows_of(triangle);
+  Equations result;
+  result.units = column_norms(view(M.leftCols(n)));
+  for (Index j = 0; j < n; ++j) {
+    // The data's own rounding error goes by its size before centring.
+    if (j > 0 && design.intercept && !design.polynomial) {
+      result.units[j] = std::hypot(result.units[j], design.centres[j - 1] * M(0, 0));
+    }
+    // A Chebyshev polynomial may vanish at every site, to rounding error.
+    if (design.polynomial) result.units[j] = std::abs(M(0, 0));
+    if (result.units[j] == 0) result.units[j] = 1;
+    M.col(j) /= result.units[j];
+  }
+  if (is_clearly_nonsingular(triangle.R(), result.units.data(), rcond * std::sqrt(n))) {
+    result.reduced.rows = M, result.reduced.order.resize(n);
+    std::iota(result.reduced.order.begin(), result.reduced.order.end(), 0);
+  } else {
+    result.reduced = reduce(std::move(M), n, rcond);
+  }
+  return result;
+}
+
+Equations stiff_equations(const kernels::Design& design, const Response& response, double rcond) {
+  const Index m = design.X.rows, n = design.n;
+  Matrix<double> A(m, n);
+  for_each_block(design, nullptr, [&](Index, Index first, MatrixView<const double> block) {
+    A.middleRows(first, block.rows) = map(block);
+  });
+  const Vector<double> y = response.y_scale * map(response.y);
+  const Vector<double> weights = response.weight_scale * map(response.weights);
+  auto [kept, scales, unit, residuals] =
+      reduce_stiff<double>({view(A), view(y), vector_view(weights), rcond, {}, nullptr},
+                           check_weights("weights", vector_view(weights), m));
+  kept.rows *= unit;
+  kept.rows.col(n) /= scales[n];
+  return {std::move(kept), scales.head(n).cwiseInverse(), abs2(residuals[0])};
+}
+
+// R^-T
+RowMatrix<double> inverse_transposed(MatrixView<const double> R) {
+  RowMatrix<double> inverse = RowMatrix<double>::Identity(R.cols, R.cols);
+  solve_upper_adjoint(R, out(inverse));
+  return inverse;
+}
+
+// Fills in the kernel, moves x along it to the least norm of the caller's coefficients, and returns
+// which of those are determined.
+std::vector<bool> settle_kernel(Equations equations, double rcond, RegressionModel& model,
+                                bool stiff) {
+  Reduced<double>& reduced = equations.reduced;
+  const Index n = model.n, r = reduced.rank();
+  // Rows that stiff weights have graded get one size, and so does their rounding error.
+  for (Index i = 0; stiff && i < r; ++i) reduced.rows.row(i) /= std::abs(reduced.rows(i, i));
+  reduced.noise = rcond;
+  const Matrix<double> K = dependence(reduced);
+  RowMatrix<double> kernel = RowMatrix<double>::Zero(n - r, n);
+  for (Index j = 0; j < n - r; ++j) {
+    const Index column = reduced.order[r + j];
+    kernel(j, column) = 1;
+    for (Index i = 0; i < r; ++i) {
+      const Index pivot = reduced.order[i];
+      kernel(j, pivot) = -K(i, j) * equations.units[column] / equations.units[pivot];
+    }
+  }
+  model.kernel = pairs_of(view(kernel));
+
+  // The same equations in the caller's coefficients: A S^-1.
+  const RowMatrix<double> S = map(high_parts(basis_change(model), n));
+  Matrix<double> M = reduced.unpermuted();
+  for (Index j = 0; j < n; ++j) M.col(j) *= equations.units[j];
+  solve_upper_adjoint(view(S), out(M.leftCols(n)).transposed());
+  std::vector<bool> determined(n);
+  if (!M.allFinite()) return determined;
+  const Vector<double> norms = normalise_columns(out(M.leftCols(n)));
+  Reduced<double> plain = reduce_to_rank(std::move(M), n, r);
+  plain.noise = rcond;
+  const Matrix<double> links = dependence(plain);
+  for (Index i = 0; i < plain.rank(); ++i) determined[plain.order[i]] = links.row(i).isZero(0);
+
+  Vector<double> scales(n);
+  for (Index j = 0; j < n; ++j) {
+    scales[j] = std::ldexp(1.0, std::clamp(-column_exponent(model, j), -900, 900));
+  }
+  RowMatrix<double> target = least_norm_minimiser<double>(plain, norms.cwiseProduct(scales));
+  target = target.cwiseProduct(scales);
+  solve_upper(view(S), out(target));
+  Pairs moves(2 * (n - r));
+  for (Index j = 0; j < n - r; ++j) moves[2 * j] = target(reduced.order[r + j], 0);
+  if (target.allFinite()) add_product(model.x, 1, moves, model.kernel, n - r, false);
+  return determined;
+}
+
+// Returns the rss.
+double refine(const kernels::Design& design, const Response& response, Index rank, double y_norm,
+              RegressionModel& model, double* residuals) {
+  double previous = kInfinity;
+  for (int pass = 0;; ++pass) {
+    const Pairs sums = residual_pass(design, model.x, response, residuals, true);
+    const double rss = sums[2 * model.n];
+    Pairs shares(2 * rank);
+    add_product(shares, 1, sums, model.factor, model.n, true);
+    add_product(model.x, 1, shares, model.factor, rank, false);
+    // This is how far the fitted values have just moved.
+    const double step = safe_norm<double>({shares.data(), rank, 2});
+    if (step <= 1e-17 * std::sqrt(rss) + 1e-30 * y_norm || !(step < previous / 2) || pass == 8) {
+      return rss;
+    }
+    previous = step;
+  }
+}
+
+}  // namespace
+
+DesignFit fit_design(const kernels::Design& design, const Response& response, bool stiff,
+                     RegressionModel& model, double* residuals) {
+  constexpr double kWellConditioned = 200;
+  const Index n = design.n;
+  const double rcond = default_rcond(design.X.rows, n);
+  const Equations equations = (stiff ? stiff_equations : plain_equations)(design, response, rcond);
+  const RowMatrix<double>& rows = equations.reduced.rows;
+  const std::vector<Index>& order = equations.reduced.order;
+  const Index r = rows.rows();
+
+  const RowMatrix<double> inverse = inverse_transposed(view(rows.leftCols(r)));
+  Vector<double> basic = rows.col(n);
+  solve_upper(view(rows.leftCols(r)), MatrixView<double>{basic.data(), r, 1, 1, 1});
+  RowMatrix<double> F = RowMatrix<double>::Zero(r, n);
+  model.x.assign(2 * n, 0.0);
+  double condition = 0;
+  for (Index i = 0; i < r; ++i) {
+    F.col(order[i]) = inverse.col(i) / equations.units[order[i]];
+    model.x[2 * order[i]] = basic[i] / equations.units[order[i]];
+    condition = std::max(condition, safe_norm(inverse.col(i)) * safe_norm(rows.col(i)));
+  }
+  model.factor = pairs_of(view(F));
+  model.sizes.assign(equations.units.begin(), equations.units.end());
+  DesignFit fit{r, equations.rss, std::vector<bool>(n, true)};
+  if (r < n) fit.determined = settle_kernel(equations, rcond, model, stiff);
+  if (stiff) return fit;
+
+  if (condition > kWellConditioned) {
+    Triangle<double> triangle(r, 0);
+    fold(design, &model.factor, response, triangle);
+    Pairs renewed(model.factor.size());
+    add_product(renewed, r, pairs_of(view(inverse_transposed(triangle.R()))), model.factor, r,
+                false);
+    model.factor = std::move(renewed);
+  }
+  fit.rss = refine(design, response, r, safe_norm(rows.col(n)), model, residuals);
+  return fit;
+}
+
+}  // namespace orthofit

@@ -1,0 +1,124 @@
+"""Least-norm solutions, pseudo-inverses, projections and the reusable QR factorisation."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .. import _core
+from .._arguments import Array, as_array, as_number
+from .._results import Result, make
+from .arguments import one_type, optional, optional_number, problem, right_hand_sides, row_weights
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class LeastNormResult(Result):
+    """What `least_norm` returns."""
+
+    x: Array
+    """The solution of least norm: ``(n,)``, or ``(n, k)`` for k right-hand sides."""
+    multipliers: Array
+    """The λ with ``2 x + Aᴴ λ = 0``; with dependent equations, the one of least norm."""
+    rank: int
+    _A: Array = field(repr=False)
+
+    @cached_property
+    def kernel(self) -> Array:
+        """Orthonormal columns, ``(n, n - rank)``, with ``A @ kernel = 0``."""
+        return _core.kernel_basis(self._A, self.rank)
+
+
+def least_norm(A: ArrayLike, y: ArrayLike) -> LeastNormResult:
+    """The solution of ``A @ x = y`` with the least norm.
+
+    Equations may repeat or depend on each other. If they contradict each other, this raises
+    `NoSolutionError`; `lstsq` gives the best compromise.
+    """
+    matrix, right = problem(A, y)
+    x, multipliers, rank = _core.least_norm(matrix, right)
+    fields = {"x": x, "multipliers": multipliers, "rank": rank, "_A": matrix.copy()}
+    return make(LeastNormResult, fields)
+
+
+def pinv(
+    A: ArrayLike,
+    *,
+    mu: float = 0.0,
+    weights: ArrayLike | None = None,
+    weight_matrix: ArrayLike | None = None,
+    cov: ArrayLike | None = None,
+    rcond: float | None = None,
+) -> Array:
+    """The matrix ``(AᴴWA + mu I)⁺ AᴴW`` that takes `y` to the `x` of `lstsq`, or of `ridge`.
+
+    By default it is the Moore–Penrose inverse. The other options are those of `lstsq`.
+    """
+    matrix, W, C = one_type(
+        as_array(A, "A", 2), optional(weight_matrix, "weight_matrix", 2), optional(cov, "cov", 2)
+    )
+    options = row_weights(weights), W, C, optional_number(rcond, "rcond")
+    return _core.pinv(matrix, options, as_number(mu, "mu"))
+
+
+def project(
+    A: ArrayLike,
+    y: ArrayLike,
+    *,
+    weights: ArrayLike | None = None,
+    weight_matrix: ArrayLike | None = None,
+    cov: ArrayLike | None = None,
+    rcond: float | None = None,
+) -> Array:
+    """The point of the image of `A` that is nearest to `y`, with the options of `lstsq`."""
+    matrix, right, W, C = problem(
+        A, y, optional(weight_matrix, "weight_matrix", 2), optional(cov, "cov", 2)
+    )
+    options = row_weights(weights), W, C, optional_number(rcond, "rcond")
+    return _core.project(matrix, right, options)
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class NestedResult(Result):
+    """What `QR.nested` returns. Several right-hand sides add a last axis."""
+
+    x: Array
+    """``(n, n)``: row i is `lstsq` on the first i + 1 columns, padded with zeros."""
+    rss: Array
+    """``(n,)``: the residual sum of squares of each."""
+
+
+@dataclass(frozen=True, repr=False, eq=False, init=False)
+class QR(Result):
+    """``A = Q @ R``, factored once for many right-hand sides, at any shape and rank."""
+
+    Q: Array
+    """``(m, min(m, n))``, with orthonormal columns."""
+    R: Array
+    """``(min(m, n), n)``, upper triangular, with no negative entry on its diagonal."""
+    _R_pinv: Array | None = field(repr=False)
+    rank: int
+    """As `lstsq` decides it."""
+
+    def __init__(self, A: ArrayLike) -> None:
+        factors = _core.qr(as_array(A, "A", 2))
+        self.__dict__.update(zip(("Q", "R", "_R_pinv", "rank"), factors, strict=True))
+
+    def solve(self, y: ArrayLike) -> Array:
+        """The `x` of `lstsq`, for `y` of shape ``(m,)`` or ``(m, k)``."""
+        return self._use(y, 0)
+
+    def project(self, y: ArrayLike) -> Array:
+        """The orthogonal projection of `y` on the image of `A`."""
+        return self._use(y, 1)
+
+    def nested(self, y: ArrayLike) -> NestedResult:
+        """The fits on the first 1, 2, … n columns."""
+        return NestedResult(*self._use(y, 2))
+
+    def _use(self, y: ArrayLike, task: int) -> Any:
+        Q, R, R_pinv, right = one_type(
+            self.Q, np.ascontiguousarray(self.R), self._R_pinv, right_hand_sides(as_array(y, "y"))
+        )
+        return _core.use_qr((Q, R, R_pinv, self.rank), right, task)

@@ -1,0 +1,62 @@
+"""Regression and splines."""
+
+from collections.abc import Callable
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .least_squares import Array, lstsq
+
+
+def regress(
+    X: ArrayLike,
+    y: ArrayLike,
+    *,
+    intercept: bool = True,
+    weights: Any = None,
+    cov: Any = None,
+    known_variance: bool = False,
+) -> SimpleNamespace:
+    """``coef = (AᵀWA)⁻¹AᵀWy`` and ``covariance = sigma² (AᵀWA)⁻¹``, for `A` of full rank."""
+    y = np.asarray(y)
+    ones = np.ones((len(y), int(intercept)))
+    A = np.c_[ones, X]
+    W = np.diag(np.ones(len(y)) if weights is None else weights)
+    W = W if cov is None else np.linalg.inv(cov)
+    fit = lstsq(A, y, weight_matrix=W)
+    sigma = np.sqrt(fit.rss / (len(y) - fit.rank))
+    covariance = np.linalg.inv(A.T @ W @ A) * (1 if known_variance else sigma**2)
+    total = lstsq(ones, y, weight_matrix=W).rss if intercept else y @ W @ y
+    return SimpleNamespace(
+        coef=fit.x,
+        stderr=np.sqrt(covariance.diagonal()),
+        covariance=covariance,
+        sigma=sigma,
+        r2=1 - fit.rss / total,
+        rss=fit.rss,
+        residuals=y - A @ fit.x,
+    )
+
+
+def polyfit(t: ArrayLike, y: ArrayLike, degree: int, **options: Any) -> SimpleNamespace:
+    """`regress` on the Vandermonde matrix."""
+    return regress(np.asarray(t, float)[:, None] ** np.arange(1, degree + 1), y, **options)
+
+
+def thin_plate_spline(
+    points: ArrayLike, values: ArrayLike, *, smoothing: float = 0
+) -> Callable[[Array], Array]:
+    """From ``(K + smoothing I) c + P a = values`` and ``Pᵀc = 0``, for ``(m, d)`` points."""
+    sites, values = np.asarray(points), np.asarray(values)
+    m, d = sites.shape
+
+    def basis(at: Array) -> Array:
+        r = np.linalg.norm(at[:, None] - sites, axis=-1)
+        return np.c_[(r**3, r**2 * np.log(r + (r == 0)), -r)[d - 1], np.ones(len(at)), at]
+
+    top = basis(sites) + smoothing * np.eye(m, m + d + 1)
+    system = np.r_[top, np.c_[top[:, m:].T, np.zeros((d + 1, d + 1))]]
+    coefficients = np.linalg.solve(system, np.r_[values, np.zeros((d + 1, *values.shape[1:]))])
+    return lambda at: basis(at) @ coefficients
