@@ -1,3 +1,5 @@
 """Unstructured low-rank approximation, quadrics and rank minimisation."""
 
-__all__: list[str] = []
+from .lra import LraResult, lra
+
+__all__ = ["LraResult", "lra"]

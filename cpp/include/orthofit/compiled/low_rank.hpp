@@ -1,0 +1,91 @@
+// Low-rank approximation on views: D (m x n) is approximated by mean + P L.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "orthofit/compiled/iteration.hpp"
+
+namespace orthofit {
+
+// The noise in D. Give at most one of these. A NaN in D is a missing entry.
+struct NoiseModel {
+  // m x n, 1 / variance; 0 marks a missing entry. A stride of 0 repeats a row or a column.
+  MatrixView<const double> weights;
+  // The n x n covariance of each row: m of them, or one for all.
+  StackView<const double> row_cov;
+  // mn x mn, the inverse of the covariance of D's entries taken row by row.
+  MatrixView<const double> weight_matrix;
+};
+
+struct LraOptions : IterationOptions, NoiseModel {
+  // Give one: the rank, or the cost that the lowest possible rank must meet.
+  std::optional<Index> rank;
+  std::optional<double> max_cost;
+  // Fit a mean row together with the factors.
+  bool center = false;
+
+  // The rest, and the iteration options, matter only with weights or missing entries.
+  // An L (rank x n) to start from, and its mean. It is the only start unless `starts` is given.
+  MatrixView<const double> init;
+  VectorView<const double> init_mean;
+  // Default: as many as the agreement between them and the size of the problem call for.
+  std::optional<Index> starts;
+  std::uint64_t seed = 0;
+  // Give NaN to rows and columns with too few observations, instead of reporting no solution.
+  bool continue_on_failure = false;
+};
+
+struct LraSummary : IterationSummary {
+  Index rank = 0;
+  // Whether the data determines the row space of L, and the missing entries.
+  bool unique = true;
+};
+
+struct NmfOptions : IterationOptions {
+  // Here `tolerance` bounds the mean decrease of the last ten iterations, relative to the cost.
+  NmfOptions() { max_iterations = 10000, tolerance = 1e-9; }
+
+  MatrixView<const double> weights;  // as in NoiseModel
+  MatrixView<const double> init_P;   // optional, both or neither
+  MatrixView<const double> init_L;
+  bool continue_on_failure = false;  // as in LraOptions
+};
+
+namespace compiled {
+
+template <class Scalar>
+struct LraOutput {
+  MatrixView<Scalar> P;                // m x rank, with orthogonal columns of falling norm
+  MatrixView<Scalar> L;                // rank x n, with orthonormal rows
+  VectorView<Scalar> mean;             // n
+  VectorView<double> singular_values;  // rank, those of P L
+};
+
+// Scalar is double, or Complex without weights and gaps. Once the rank is known, `output(rank)` is
+// called on the caller's thread for the memory of the answer.
+template <class Scalar>
+LraSummary lra(MatrixView<const Scalar> D, const LraOptions& options,
+               const std::function<LraOutput<Scalar>(Index rank)>& output);
+
+// The P (rows x rank) of new rows under a fitted L and mean. A row that does not determine its
+// scores is reported, or gets NaN with `continue_on_failure`.
+template <class Scalar>
+Outcome lra_scores(MatrixView<const Scalar> rows, MatrixView<const Scalar> L,
+                   VectorView<const Scalar> mean, const NoiseModel& noise, bool continue_on_failure,
+                   MatrixView<Scalar> P);
+
+// An orthonormal basis, n x (n - rank), of the vectors that L takes to zero.
+template <class Scalar>
+void lra_kernel(MatrixView<const Scalar> L, MatrixView<Scalar> kernel);
+
+// Throws unless `rank` is valid for nmf of an m x n matrix.
+void check_nmf_rank(Index m, Index n, Index rank);
+
+// Nonnegative P (m x rank) and L (rank x n). The rows of L have unit norm, or are zero, and the
+// columns of P have falling norms.
+IterationSummary nmf(MatrixView<const double> D, const NmfOptions& options, MatrixView<double> P,
+                     MatrixView<double> L);
+
+}  // namespace compiled
+}  // namespace orthofit

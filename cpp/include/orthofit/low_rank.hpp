@@ -1,0 +1,75 @@
+// Low-rank approximation of Eigen matrices.
+#pragma once
+
+#include "orthofit/compiled/low_rank.hpp"
+#include "orthofit/detail/eigen.hpp"
+
+namespace orthofit {
+
+template <class Scalar>
+struct LraResult : LraSummary {
+  RowMajorOf<Scalar> P, L;
+  VectorOf<Scalar> mean;
+  Eigen::VectorXd singular_values;
+
+  RowMajorOf<Scalar> approx() const { return (P * L).rowwise() + mean.transpose(); }
+
+  MatrixOf<Scalar> kernel() const {
+    MatrixOf<Scalar> basis(L.cols(), L.cols() - L.rows());
+    compiled::lra_kernel(matrix_view(L), detail::output(basis));
+    return basis;
+  }
+
+  // The scores of new rows; NaN for a row that does not determine them.
+  template <class Derived>
+  RowMajorOf<Scalar> transform(const Eigen::MatrixBase<Derived>& rows,
+                               const NoiseModel& noise = {}) const {
+    RowMajorOf<Scalar> scores(rows.rows(), rank);
+    compiled::lra_scores(matrix_view(detail::stored(rows)), matrix_view(L), view_of(mean), noise,
+                         true, detail::output(scores));
+    return scores;
+  }
+};
+
+// The nearest mean + P L to D, of the rank or within the cost that the options give.
+template <class Derived>
+auto lra(const Eigen::MatrixBase<Derived>& D, const LraOptions& options) {
+  using Scalar = typename Derived::Scalar;
+  LraResult<Scalar> fit;
+  const auto output = [&](Index rank) -> compiled::LraOutput<Scalar> {
+    fit.P.resize(D.rows(), rank), fit.L.resize(rank, D.cols());
+    fit.mean.resize(D.cols()), fit.singular_values.resize(rank);
+    return {detail::output(fit.P),
+            detail::output(fit.L),
+            {fit.mean.data(), D.cols(), 1},
+            {fit.singular_values.data(), rank, 1}};
+  };
+  static_cast<LraSummary&>(fit) =
+      compiled::lra<Scalar>(matrix_view(detail::stored(D)), options, output);
+  return fit;
+}
+
+template <class Derived>
+auto lra(const Eigen::MatrixBase<Derived>& D, Index rank, LraOptions options = {}) {
+  options.rank = rank;
+  return lra(D, options);
+}
+
+struct NmfResult : IterationSummary {
+  RowMajorOf<double> P, L;
+
+  RowMajorOf<double> approx() const { return P * L; }
+};
+
+// Nonnegative P and L whose product is locally nearest to D.
+template <class Derived>
+NmfResult nmf(const Eigen::MatrixBase<Derived>& D, Index rank, const NmfOptions& options = {}) {
+  compiled::check_nmf_rank(D.rows(), D.cols(), rank);
+  NmfResult fit;
+  fit.P.resize(D.rows(), rank), fit.L.resize(rank, D.cols());
+  static_cast<IterationSummary&>(fit) = compiled::nmf(matrix_view(detail::stored(D)), options,
+                                                      detail::output(fit.P), detail::output(fit.L));
+  return fit;
+}
+
+}  // namespace orthofit

@@ -1,0 +1,35 @@
+// The parts of lra that its entry points share.
+#pragma once
+
+#include "core/matrix.hpp"
+#include "orthofit/compiled/low_rank.hpp"
+
+namespace orthofit {
+
+template <class S>
+using LraSink = std::function<compiled::LraOutput<S>(Index)>;
+
+// The number of modulus 1 that makes the largest entry of v positive. Of entries that are equal but
+// for rounding, the first counts.
+template <class V>
+typename V::Scalar standard_phase(const V& v) {
+  const double largest = v.cwiseAbs2().maxCoeff();
+  for (Index i = 0; i < v.size() && largest > 0; ++i) {
+    if (abs2(v[i]) >= (1 - 1e-6) * largest) return conj(v[i]) / std::abs(v[i]);
+  }
+  return 1;
+}
+
+inline bool has_weights(const NoiseModel& noise) {
+  return noise.weights || noise.row_cov.first || noise.weight_matrix;
+}
+
+// For arguments whose rank, max_cost and iteration options have been checked.
+LraSummary weighted_lra(MatrixView<const double> D, const LraOptions& options,
+                        const LraSink<double>& output);
+
+Outcome weighted_scores(MatrixView<const double> rows, MatrixView<const double> L,
+                        VectorView<const double> mean, const NoiseModel& noise,
+                        bool continue_on_failure, MatrixView<double> P);
+
+}  // namespace orthofit

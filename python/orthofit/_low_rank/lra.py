@@ -1,0 +1,176 @@
+"""Low-rank approximation, with or without weights and missing entries."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .. import _core
+from .._arguments import (
+    Array,
+    as_array,
+    as_integer,
+    as_number,
+    as_real_array,
+    optional_real,
+    same_type,
+)
+from .._results import Callback, IterativeResult, iteration_options, make, warn_if_unfinished
+from .._stacks import continues_on_failure
+from .weights import entry_weights
+
+Noise = tuple[Array | None, Array | None, Array | None]
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class LraResult(IterativeResult):
+    """What `lra` returns: the approximation ``mean + P @ L``."""
+
+    P: Array
+    """The scores, ``(m, rank)``. The columns are orthogonal, with falling norms."""
+    L: Array
+    """``(rank, n)``, with orthonormal rows. The largest entry of each is positive."""
+    mean: Array
+    """``(n,)``: the mean row of `approx`, or zeros without ``center=True``."""
+    singular_values: Array
+    """The `rank` singular values of ``P @ L``."""
+    rank: int
+    unique: bool
+    """Whether the data determines the row space of `L`, and the missing entries."""
+    column_weights: Array | None = field(default=None, repr=False)
+    """The weights of the fit, if they were given as one row for all."""
+    row_cov: Array | None = field(default=None, repr=False)
+    """The covariance of the fit, if one was given for all rows."""
+
+    @property
+    def approx(self) -> Array:
+        """``mean + P @ L``, as a new array."""
+        approx = self.P @ self.L
+        approx += self.mean
+        return approx
+
+    @property
+    def kernel(self) -> Array:
+        """``(n, n - rank)``, with orthonormal columns and ``L @ kernel = 0``."""
+        return _core.lra_kernel(self.L)
+
+    def transform(
+        self,
+        new_rows: ArrayLike,
+        *,
+        weights: ArrayLike | None = None,
+        row_cov: ArrayLike | None = None,
+        on_failure: Literal["raise", "nan"] = "raise",
+    ) -> Array:
+        """The scores that bring ``mean + scores @ L`` nearest to one row or a matrix of them.
+
+        NaN is missing. The noise is that of the fit if all its rows shared one `row_cov` or one
+        row of `weights`; otherwise give it here.
+        """
+        rows = as_array(new_rows, "new_rows")
+        matrix, L = same_type(
+            as_array(rows[None] if rows.ndim == 1 else rows, "new_rows", 2), self.L
+        )
+        if weights is None and row_cov is None and matrix.shape[1] == L.shape[1]:
+            weights, row_cov = self.column_weights, self.row_cov
+        noise = _noise(matrix, "new_rows", weights, row_cov, None)
+        mean = self.mean.astype(L.dtype, copy=False)
+        scores = _core.lra_scores(matrix, L, mean, noise, continues_on_failure(on_failure))
+        return scores[0] if rows.ndim == 1 else scores
+
+
+def lra(
+    D: ArrayLike,
+    rank: int | None = None,
+    *,
+    max_cost: float | None = None,
+    center: bool = False,
+    weights: ArrayLike | None = None,
+    row_cov: ArrayLike | None = None,
+    weight_matrix: ArrayLike | None = None,
+    init: LraResult | ArrayLike | None = None,
+    starts: int | None = None,
+    seed: int = 0,
+    max_iterations: int | None = None,
+    tolerance: float | None = None,
+    callback: Callback | None = None,
+    on_failure: Literal["raise", "nan"] = "raise",
+) -> LraResult:
+    """The matrix ``mean + P @ L`` of low rank that is nearest to `D`.
+
+    Without weights and missing entries it is the truncated SVD, to rounding error. With them it is
+    the best minimum that variable projection finds from several starts.
+
+    Parameters
+    ----------
+    D : (m, n)
+        NaN or a masked entry is missing. It may be complex if nothing is weighted or missing.
+    rank, max_cost
+        Give one: the rank, or the cost that the lowest possible rank must meet.
+    center
+        Fit `mean` together with the factors.
+    weights : broadcast to (m, n)
+        1 / variance of each entry; 0 is missing.
+    row_cov : (n, n) or (m, n, n)
+        The covariance of the noise within a row.
+    weight_matrix : (m * n, m * n)
+        The inverse of the covariance of ``D.ravel()``.
+    init
+        An earlier result, or an `L`. It is the only start unless `starts` is given.
+    starts, seed
+        How many starts to try, and what draws them. By default the search goes on for longer if
+        its starts disagree, and is shorter for a large problem.
+    max_iterations, tolerance, callback
+        A start ends when a step promises less than ``tolerance * cost`` (1e-10), or after
+        `max_iterations` (500). ``callback(iteration, cost)`` may return True to stop.
+    on_failure
+        With ``"nan"``, a row or column with too few observations gets NaN instead of raising.
+    """
+    D = as_array(D, "D", 2)
+    noise = _noise(D, "D", weights, row_cov, weight_matrix)
+    init_mean = None
+    if isinstance(init, LraResult):
+        init, init_mean = init.L, init.mean
+    if D.dtype.kind == "c":
+        init = init_mean = None  # the answer is direct
+    fields = _core.lra(
+        D,
+        None if rank is None else as_integer(rank, "rank"),
+        None if max_cost is None else as_number(max_cost, "max_cost"),
+        bool(center),
+        noise,
+        optional_real(init, "init", 2),
+        optional_real(init_mean, "init", 1),
+        None if starts is None else as_integer(starts, "starts"),
+        as_integer(seed, "seed"),
+        continues_on_failure(on_failure),
+        iteration_options(max_iterations, tolerance, callback),
+    )
+    if noise[0] is not None and noise[0].strides[0] == 0:
+        fields["column_weights"] = noise[0][0].copy()
+    if noise[1] is not None and len(noise[1]) == 1:
+        fields["row_cov"] = noise[1][0].copy()
+    result = make(LraResult, fields)
+    warn_if_unfinished(result, "lra")
+    return result
+
+
+def _noise(
+    data: Array,
+    name: str,
+    weights: ArrayLike | None,
+    row_cov: ArrayLike | None,
+    weight_matrix: ArrayLike | None,
+) -> Noise:
+    """As the extension takes it."""
+    if data.dtype.kind == "c":
+        weighted = not (weights is None and row_cov is None and weight_matrix is None)
+        if weighted or np.isnan(data).any():
+            raise TypeError(f"{name} is complex; with weights or missing entries it must be real")
+    if row_cov is not None:
+        row_cov = as_real_array(row_cov, "row_cov")
+        if row_cov.ndim not in (2, 3):
+            raise ValueError(f"row_cov has shape {row_cov.shape}; it must be (n, n) or (m, n, n)")
+        row_cov = row_cov[None] if row_cov.ndim == 2 else row_cov
+    return entry_weights(weights, data), row_cov, optional_real(weight_matrix, "weight_matrix", 2)
