@@ -1,6 +1,7 @@
 #include "orthofit/compiled/low_rank.hpp"
 
-#include "bindings.hpp"
+#include "defaults.hpp"
+#include "orthofit/compiled/sparse.hpp"
 
 namespace orthofit::bindings {
 namespace {
@@ -41,7 +42,8 @@ py::dict lra(py::handle D, std::optional<Index> rank, std::optional<double> max_
     const LraSummary summary = compute([&] { return compiled::lra<S>(data, options, allocate); });
     raise_unless_ok(summary);
     fields["rank"] = summary.rank, fields["unique"] = summary.unique;
-    return py::dict(**fields, **iteration_fields(summary));
+    fields.attr("update")(iteration_fields(summary));
+    return fields;
   });
 }
 
@@ -72,10 +74,68 @@ py::object lra_kernel(py::handle L) {
   });
 }
 
+py::dict nmf(py::handle D, Index rank, py::handle weights, py::handle init_P, py::handle init_L,
+             bool continue_on_failure, const py::tuple& iteration) {
+  auto options = options_from<NmfOptions>(iteration);
+  options.weights = matrix_of<double>(weights), options.continue_on_failure = continue_on_failure;
+  options.init_P = matrix_of<double>(init_P), options.init_L = matrix_of<double>(init_L);
+  const MatrixView<const double> data = matrix_of<double>(D);
+  compiled::check_nmf_rank(data.rows, data.cols, rank);
+  Array<double> P = new_array<double>({data.rows, rank}), L = new_array<double>({rank, data.cols});
+  const MatrixView<double> left = output(P), right = output(L);
+  const IterationSummary summary =
+      compute([&] { return compiled::nmf(data, options, left, right); });
+  raise_unless_ok(summary);
+  py::dict fields = iteration_fields(summary);
+  fields["P"] = P, fields["L"] = L;
+  return fields;
+}
+
+py::dict norm_fields(const NormSummary& summary) {
+  raise_unless_ok(summary);
+  py::dict fields = iteration_fields(summary);
+  fields["norm"] = summary.norm, fields["gap"] = summary.gap;
+  return fields;
+}
+
+py::dict min_l1(py::handle A, py::handle y, double max_cost, py::handle init,
+                const py::tuple& iteration) {
+  auto options = options_from<MinL1Options>(iteration);
+  options.max_cost = max_cost, options.init = vector_of<double>(init);
+  const MatrixView<const double> matrix = matrix_of<double>(A);
+  const VectorView<const double> target = vector_of<double>(y);
+  Array<double> x = new_array<double>({matrix.cols});
+  const VectorView<double> answer = output(x).col(0);
+  py::dict fields =
+      norm_fields(compute([&] { return compiled::min_l1(matrix, target, options, answer); }));
+  fields["x"] = x;
+  return fields;
+}
+
+py::dict min_rank(py::handle data, py::handle structure, double max_cost, py::handle weights,
+                  py::handle init, const py::tuple& iteration) {
+  auto options = options_from<MinRankOptions>(iteration);
+  if (!structure.is_none()) options.structure = structure.cast<Structure>();
+  options.max_cost = max_cost;
+  options.weights = matrix_of<double>(weights), options.init = matrix_of<double>(init);
+  const MatrixView<const double> given = matrix_of<double>(data);
+  Array<double> approx = options.structure ? new_array<double>({given.rows})
+                                           : new_array<double>({given.rows, given.cols});
+  const MatrixView<double> answer = output(approx);
+  const MinRankSummary summary =
+      compute([&] { return compiled::min_rank(given, options, answer); });
+  py::dict fields = norm_fields(summary);
+  fields["approx"] = approx, fields["rank"] = summary.rank;
+  return fields;
+}
+
 const Topic topic([](py::module_& module) {
   module.def("lra", lra);
   module.def("lra_scores", lra_scores);
   module.def("lra_kernel", lra_kernel);
+  module.def("nmf", nmf);
+  module.def("min_l1", min_l1);
+  module.def("min_rank", min_rank);
 });
 
 }  // namespace

@@ -39,9 +39,9 @@ double largest_part(MatrixView<const S> D) {
 // Subtracts the mean row and returns it. The second pass removes the rounding error of the first.
 template <class S>
 Vector<S> centre(RowMatrix<S>& D) {
-  Vector<S> mean = Vector<S>::Zero(D.cols()), shift = D.row(0).transpose(), sum;
+  Vector<S> mean = Vector<S>::Zero(D.cols()), shift = D.row(0).transpose(), sum = mean;
   for (int pass = 0; pass < 3; ++pass) {
-    sum.setZero(D.cols());
+    sum.setZero();
     for (Index i = 0; i < D.rows(); ++i) {
       S* row = &D(i, 0);
       for (Index j = 0; j < D.cols(); ++j) sum[j] += row[j] -= shift[j];

@@ -1,15 +1,256 @@
-#include "core/checks.hpp"
+// lra with weights or missing entries: from the caller's matrix to the search, and back.
+#include "low_rank/basis.hpp"
 #include "low_rank/lra.hpp"
+#include "low_rank/starts.hpp"
+#include "low_rank/truncated_svd.hpp"
 
 namespace orthofit {
+namespace {
 
-LraSummary weighted_lra(MatrixView<const double>, const LraOptions&, const LraSink<double>&) {
-  fail("lra takes no weights or missing entries yet");
+// mean + P L in any basis, on the rows and columns that a pattern has kept.
+struct Fit {
+  LraSummary summary;
+  Matrix<double> P, Lt;  // Lt is L^T
+  Vector<double> mean;
+  bool exact = false;  // the cost is rounding error
+};
+
+// Weighted, for each column of D. The running form cannot overflow.
+Vector<double> column_means(const Pattern& pattern) {
+  Vector<double> mean = Vector<double>::Zero(pattern.D.cols), total = mean;
+  for (const Index i : pattern.rows) {
+    for (const Index j : pattern.cols) {
+      const double w = pattern.weight(i, j);
+      if (w > 0) mean[j] += w / (total[j] += w) * (pattern.D(i, j) - mean[j]);
+    }
+  }
+  return mean;
 }
 
-Outcome weighted_scores(MatrixView<const double>, MatrixView<const double>,
-                        VectorView<const double>, const NoiseModel&, bool, MatrixView<double>) {
-  fail("transform takes no weights or missing entries yet");
+// Whether every row has the same noise, but for a factor.
+bool is_separable(const Pattern& pattern) {
+  const NoiseModel& noise = pattern.noise;
+  if (!pattern.is_complete() || noise.weight_matrix) return false;
+  if (noise.row_cov.first) return noise.row_cov.count == 1;
+  for (const Index i : pattern.rows) {
+    const double factor = pattern.weight(i, 0) / pattern.weight(0, 0);
+    for (const Index j : pattern.cols) {
+      const double ratio = pattern.weight(i, j) / pattern.weight(0, j);
+      if (!(std::abs(ratio / factor - 1) <= 8 * kEpsilon)) return false;
+    }
+  }
+  return true;
+}
+
+// The SVD of the whitened matrix, which is the global minimum.
+Fit separable_fit(const Pattern& pattern, const LraOptions& options) {
+  const Index m = pattern.D.rows, n = pattern.D.cols;
+  Fit fit;
+  fit.mean = options.center ? column_means(pattern) : Vector<double>::Zero(n);
+  Vector<double> row_roots(m), column_roots(n);
+  for (Index j = 0; j < n; ++j) column_roots[j] = std::sqrt(pattern.weight(0, j));
+  for (Index i = 0; i < m; ++i) row_roots[i] = std::sqrt(pattern.weight(i, 0)) / column_roots[0];
+  RowMatrix<double> X = map(pattern.D), R, whitener;
+  X.rowwise() -= fit.mean.transpose();
+  if (options.center) {  // what rounding has left of the mean
+    const Vector<double> shares = (row_roots / row_roots.stableNorm()).cwiseAbs2();
+    const Vector<double> rest = adjoint_product(X, shares);
+    X.rowwise() -= rest.transpose(), fit.mean += rest;
+  }
+  if (pattern.noise.row_cov.first) {
+    R = checked_factor("row_cov", pattern.row_cov(0), pattern.cols, &whitener);
+    X = product(X, whitener.transpose());
+  } else {
+    for (Index i = 0; i < m; ++i)
+      X.row(i).array() *= row_roots[i] * column_roots.transpose().array();
+  }
+  require(X.allFinite(), "sqrt(weights) times D is outside the range of float64");
+  const double scale = unit_scale(X.lpNorm<Eigen::Infinity>());
+  X *= scale;
+  const double noise = kEpsilon * scale * row_roots.stableNorm() *
+                       Vector<double>(fit.mean.cwiseProduct(column_roots)).stableNorm();
+  const TruncatedSvd<double> best =
+      truncated_svd(view(X), X.squaredNorm(),
+                    {options.rank, options.max_cost.value_or(0) * scale * scale, noise});
+  fit.P = (scale * row_roots).cwiseInverse().asDiagonal() * product(X, best.V);
+  fit.Lt = R.size() ? adjoint_product(R, best.V)
+                    : Matrix<double>(column_roots.cwiseInverse().asDiagonal() * best.V);
+  fit.summary.rank = best.V.cols(), fit.summary.unique = best.unique;
+  fit.summary.cost = best.cost / scale / scale, fit.summary.history = {fit.summary.cost};
+  return fit;
+}
+
+Outcome check_determined(Pattern& pattern, Index rank, const LraOptions& options) {
+  Outcome outcome = pattern.demand(rank, rank + options.center, options.continue_on_failure);
+  if (!outcome.ok() || options.continue_on_failure || rank == 0) return outcome;
+  const Index m = pattern.D.rows, n = pattern.D.cols;
+  const Index needed = rank * (m + n - rank) + options.center * (n - rank);
+  if (pattern.count < needed) {
+    set_no_solution(outcome, "D has too few observations: ", pattern.count, ", where rank ", rank,
+                    " needs ", needed, "; lower the rank");
+  } else if (!pattern.is_connected()) {
+    set_no_solution(outcome,
+                    "the observations of D fall into blocks that share no row or column, "
+                    "so nothing determines the entries between them; fit each block");
+  }
+  return outcome;
+}
+
+// The U of the caller's L and mean. Where the lines are columns, that is their scores.
+Matrix<double> initial_point(const Pattern& pattern, const Observations& data, Unknowns unknowns,
+                             bool by_columns, const Vector<double>& offset,
+                             const LraOptions& options) {
+  const Index rank = options.init.rows;
+  const bool has_mean = options.center && options.init_mean;
+  Matrix<double> U = Matrix<double>::Zero(data.length(), unknowns.columns());
+  if (by_columns) {
+    Matrix<double> P(pattern.D.rows, rank);
+    weighted_scores(pattern.D, options.init, has_mean ? options.init_mean : vector_view(offset),
+                    pattern.noise, true, out(P));
+    for (Index i = 0; i < U.rows(); ++i) U.row(i).head(rank) = P.row(pattern.rows[i]);
+    if (options.center) U.col(rank).setOnes();
+  } else {
+    for (Index i = 0; i < U.rows(); ++i) {
+      const Index j = pattern.cols[i];
+      U.row(i).head(rank) = map(options.init.col(j));
+      if (has_mean) U(i, rank) = (options.init_mean[j] - offset[j]) / data.unit;
+    }
+  }
+  U = data.balance.asDiagonal() * U.unaryExpr([](double u) { return is_finite(u) ? u : 0; });
+  for (Index a = 0; a < unknowns.inner; ++a) U.col(a) *= unit_scale(U.col(a).cwiseAbs().maxCoeff());
+  return U;
+}
+
+Fit searched_fit(Pattern& pattern, Index rank, const LraOptions& options) {
+  Fit fit;
+  static_cast<Outcome&>(fit.summary) = check_determined(pattern, rank, options);
+  if (!fit.summary.ok()) return fit;
+  // The search is over the smaller factor.
+  const bool by_columns = pattern.rows.size() < pattern.cols.size() &&
+                          !pattern.noise.row_cov.first && !pattern.noise.weight_matrix;
+  const Unknowns unknowns{rank + (options.center && by_columns),
+                          rank + (options.center && !by_columns)};
+  const Vector<double> offset =
+      options.center ? column_means(pattern) : Vector<double>::Zero(pattern.D.cols);
+  const Observations data(pattern, offset, by_columns);
+  Matrix<double> init;
+  if (options.init && options.init.rows == rank) {
+    init = initial_point(pattern, data, unknowns, by_columns, offset, options);
+  }
+  Minimum best = search(data, unknowns, init, options);
+
+  best.U = data.balance.cwiseInverse().asDiagonal() * best.U;
+  best.V *= data.unit;
+  fit.summary = best.summary, fit.summary.rank = rank;
+  fit.exact = std::sqrt(fit.summary.cost) / data.unit <= 1e-13 * std::sqrt(data.total);
+  const Matrix<double>&left = by_columns ? best.U : best.V, &right = by_columns ? best.V : best.U;
+  fit.P = left.leftCols(rank), fit.Lt = right.leftCols(rank);
+  fit.mean.resize(right.rows());
+  for (Index j = 0; j < right.rows(); ++j) {
+    fit.mean[j] = offset[pattern.cols[j]] + (options.center ? left(0, rank) * right(j, rank) : 0);
+  }
+  return fit;
+}
+
+// Rewrites the fit with orthonormal L, orthogonal P and, if it has a mean, centred P.
+Vector<double> standardise(Fit& fit, bool center) {
+  const Index rank = fit.summary.rank;
+  if (rank == 0) return {};
+  const double right = unit_scale(fit.Lt.lpNorm<Eigen::Infinity>());
+  const double left = unit_scale(fit.P.lpNorm<Eigen::Infinity>());
+  fit.Lt *= right, fit.P *= left;
+  const Matrix<double> R = extend_basis(fit.Lt, 0, rank);
+  fit.P = product(fit.P, R.transpose());
+  if (center) {
+    const Vector<double> shift = fit.P.colwise().mean();
+    fit.P.rowwise() -= shift.transpose();
+    fit.mean += product(fit.Lt, shift) / left / right;
+  }
+  const TruncatedSvd<double> axes = truncated_svd(view(fit.P), 0, {rank});
+  fit.P = product(fit.P, axes.V) / left / right, fit.Lt = product(fit.Lt, axes.V);
+  for (Index a = 0; a < rank; ++a) {
+    const double sign = standard_phase(fit.Lt.col(a));
+    fit.Lt.col(a) *= sign, fit.P.col(a) *= sign;
+  }
+  return axes.values / left / right;
+}
+
+}  // namespace
+
+LraSummary weighted_lra(MatrixView<const double> D, const LraOptions& options,
+                        const LraSink<double>& output) {
+  Pattern pattern("D", D, options);
+  if (options.init) {
+    const Index rank = options.rank.value_or(options.init.rows);
+    require(options.init.rows == rank && options.init.cols == D.cols, "init is ", options.init.rows,
+            " x ", options.init.cols, "; it must be ", rank, " x ", D.cols);
+    require(!options.init_mean || options.init_mean.size == D.cols, "init_mean needs ", D.cols,
+            " entries");
+  }
+  Fit fit;
+  if (is_separable(pattern)) {
+    fit = separable_fit(pattern, options);
+  } else {
+    for (Index rank = options.rank.value_or(0);; ++rank) {
+      fit = searched_fit(pattern, rank, options);
+      if (options.rank || !fit.summary.ok() || fit.exact || rank == std::min(D.rows, D.cols) ||
+          fit.summary.cost <= *options.max_cost * (1 + 1e-9) ||
+          fit.summary.stop_reason == StopReason::callback) {
+        break;
+      }
+    }
+    if (!fit.summary.ok() && !options.rank) {
+      fit.summary.message = "no rank that D determines meets max_cost: " + fit.summary.message;
+    }
+  }
+  if (!fit.summary.ok()) return fit.summary;
+  const Vector<double> values = standardise(fit, options.center);
+  if (!fit.P.allFinite() || !fit.mean.allFinite()) {
+    set_no_solution(fit.summary, "the scores overflow float64; rescale D");
+    return fit.summary;
+  }
+
+  const compiled::LraOutput<double> answer = output(fit.summary.rank);
+  map(answer.P).fill(kNan), map(answer.L).fill(kNan),
+      map(answer.mean).fill(options.center ? kNan : 0);
+  map(answer.singular_values) = values;
+  for (Index i = 0; i < fit.P.rows(); ++i) map(answer.P.row(pattern.rows[i])) = fit.P.row(i);
+  for (Index j = 0; j < fit.Lt.rows(); ++j) {
+    map(answer.L.col(pattern.cols[j])) = fit.Lt.row(j);
+    answer.mean[pattern.cols[j]] = fit.mean[j];
+  }
+  return fit.summary;
+}
+
+Outcome weighted_scores(MatrixView<const double> rows, MatrixView<const double> L,
+                        VectorView<const double> mean, const NoiseModel& noise,
+                        bool continue_on_failure, MatrixView<double> P) {
+  Pattern pattern("new_rows", rows, noise);
+  const auto left_out = [&](Index j) { return !is_finite(mean[j]) || !map(L.col(j)).allFinite(); };
+  pattern.cols.erase(std::remove_if(pattern.cols.begin(), pattern.cols.end(), left_out),
+                     pattern.cols.end());
+  const Observations data(pattern, map(mean), false);
+  const Unknowns unknowns{L.rows, L.rows};
+  Elimination::Factor U = Elimination::Factor::Zero(data.length(), unknowns.stride());
+  for (Index i = 0; i < U.rows(); ++i) {
+    U.row(i).head(L.rows) = data.balance[i] * map(L.col(pattern.cols[i]));
+  }
+  const double scale = U.size() ? unit_scale(U.lpNorm<Eigen::Infinity>()) : 1;
+  const auto inner = Elimination::make(data, unknowns);
+  inner->solve(scale * U);
+  map(P) = inner->V().leftCols(L.rows) * scale * data.unit;
+
+  Outcome outcome;
+  for (Index i = 0; i < rows.rows && outcome.ok(); ++i) {
+    const Index count = data.start[i + 1] - data.start[i];
+    if (count >= L.rows && inner->is_determined(i)) continue;
+    map(P.row(i)).fill(kNan);
+    if (continue_on_failure) continue;
+    set_no_solution(outcome, "row ", i, " has too few observations: its ", count,
+                    " do not determine ", L.rows,
+                    " scores; pass on_failure=\"nan\" to give it NaN");
+  }
+  return outcome;
 }
 
 }  // namespace orthofit

@@ -1,0 +1,90 @@
+// Quadrics, ellipsoids and spheres through points, on views. Points are the rows of an n x d
+// matrix.
+#pragma once
+
+#include "orthofit/compiled/iteration.hpp"
+
+namespace orthofit {
+
+enum class QuadricMethod {
+  geometric,  // the least sum of squared distances; not for fit_quadric
+  adjusted,   // the algebraic fit without the bias that noise gives it
+  algebraic,  // the least sum of squares of the equation
+};
+
+// In two dimensions: ellipse, hyperbola, parabola, crossing lines and parallel lines.
+enum class QuadricKind { ellipsoid, hyperboloid, paraboloid, cone, cylinder, empty };
+
+struct QuadricSummary : Outcome {
+  QuadricKind kind = QuadricKind::empty;
+  double c = 0;
+};
+
+// Contiguous memory. In a stack, each member holds one problem after the other.
+template <class T>
+struct EllipsoidView {
+  T* center = nullptr;     // d
+  T* semi_axes = nullptr;  // d, descending
+  T* axes = nullptr;       // d x d by rows; the directions are its columns
+};
+
+template <class T>
+struct SphereView {
+  T* center = nullptr;  // d
+  T* radius = nullptr;
+};
+
+struct SurfaceOptions : IterationOptions {
+  SurfaceOptions() { tolerance = 1e-14; }
+
+  // One per point, 1 / variance. A stack has its own.
+  VectorView<const double> weights;
+};
+
+struct EllipsoidOptions : SurfaceOptions {
+  QuadricMethod method = QuadricMethod::geometric;
+  EllipsoidView<const double> init;  // optional: the only start of the geometric fit
+};
+
+struct SphereOptions : SurfaceOptions {
+  SphereView<const double> init;  // optional: the only start
+};
+
+namespace compiled {
+
+// Throws unless there are points, of a dimension that can be fitted.
+void check_points(Index n, Index d);
+
+// The surface x^T A x + b^T x + c = 0, with |A|_F = 1 and trace(A) >= 0.
+QuadricSummary fit_quadric(MatrixView<const double> points, QuadricMethod method,
+                           MatrixView<double> A, VectorView<double> b);
+
+// The cost is NaN unless the method is geometric.
+IterationSummary fit_ellipsoid(MatrixView<const double> points, const EllipsoidOptions& options,
+                               EllipsoidView<double> out);
+
+IterationSummary fit_sphere(MatrixView<const double> points, const SphereOptions& options,
+                            SphereView<double> out);
+
+struct PointStack {
+  StackView<const double> points;
+  MatrixView<const double> weights;  // optional, count x n
+  // Outputs, one per problem.
+  double* cost;
+  Index* iterations;
+  StopReason* stop_reason;
+  Status* status;
+};
+
+Outcome fit_ellipsoid(const PointStack& stack, const EllipsoidOptions& options,
+                      const StackOptions& stack_options, EllipsoidView<double> out);
+
+Outcome fit_sphere(const PointStack& stack, const SphereOptions& options,
+                   const StackOptions& stack_options, SphereView<double> out);
+
+// The distance of each point from the surface, negative inside. NaN if the ellipsoid is.
+void ellipsoid_distances(EllipsoidView<const double> ellipsoid, MatrixView<const double> points,
+                         VectorView<double> distances);
+
+}  // namespace compiled
+}  // namespace orthofit

@@ -1,0 +1,41 @@
+// The observed entries of a matrix, line by line, where the lines are its rows or its columns.
+#pragma once
+
+#include <memory>
+
+#include "core/matrix.hpp"
+#include "low_rank/pattern.hpp"
+
+namespace orthofit {
+
+// Lines whose noise is correlated: `whitener` times their residuals has unit covariance.
+struct LineGroup {
+  Index first, count;
+  std::shared_ptr<const RowMatrix<double>> whitener;
+};
+
+struct Observations {
+  // `offset` is taken from each row of D first. Correlated noise needs the rows as lines.
+  Observations(const Pattern& pattern, const Vector<double>& offset, bool by_columns);
+
+  Index lines() const { return Index(start.size()) - 1; }
+  Index length() const { return balance.size(); }
+
+  std::vector<Index> start;  // line j has the observations [start[j], start[j + 1])
+  std::vector<int> index;    // the place in the line, counting the rows or columns that are kept
+  // (D - offset) * balance[index] / unit, and the weight that makes the cost the caller's / unit^2.
+  std::vector<double> value, weight;
+  std::vector<LineGroup> groups;  // empty for independent noise
+  Vector<double> balance;         // powers of two that take the typical weights to 1
+  double unit = 1;
+  double total = 0;  // the sum of weight * value^2
+  Index longest = 0;
+};
+
+// The R with R^T R = M(entries, entries), and in `whitener` R^-T. Throws, naming M, unless that
+// part is symmetric and positive definite.
+RowMatrix<double> checked_factor(const std::string& name, MatrixView<const double> M,
+                                 const std::vector<Index>& entries,
+                                 RowMatrix<double>* whitener = nullptr);
+
+}  // namespace orthofit

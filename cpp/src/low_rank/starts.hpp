@@ -1,0 +1,17 @@
+// The search for the lowest minimum of a weighted low-rank problem.
+#pragma once
+
+#include "low_rank/elimination.hpp"
+
+namespace orthofit {
+
+struct Minimum {
+  Matrix<double> U, V;  // with unknowns.columns() columns
+  LraSummary summary;
+};
+
+// `init` is a U to start from, or empty.
+Minimum search(const Observations& data, Unknowns unknowns, const Matrix<double>& init,
+               const LraOptions& options);
+
+}  // namespace orthofit

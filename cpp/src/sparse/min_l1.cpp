@@ -1,0 +1,233 @@
+// min_l1 by homotopy. The minimiser of |A x - y|^2 / 2 + lambda |x|_1 is piecewise linear in
+// lambda, and its cost falls with lambda. While its support has the signs s and the columns Q R,
+//
+//   x = R^-1 (Q^T y - lambda R^-T s),   y - A x = rest + lambda u,   u = Q R^-T s,
+//
+// where rest = y - Q Q^T y. A piece ends where an entry of x reaches 0, or one of A^T (y - A x)
+// reaches +-lambda. Each piece is computed afresh from Q and R, so no error builds up.
+#include "core/levenberg_marquardt.hpp"
+#include "least_squares/triangle.hpp"
+#include "low_rank/basis.hpp"
+#include "orthofit/compiled/sparse.hpp"
+
+namespace orthofit {
+namespace {
+
+class Path {
+ public:
+  Path(const RowMatrix<double>& A, const Vector<double>& y)
+      : A_(A), y_(y), norms_(Vector<double>::Zero(A.cols())), signs_(norms_), Q_(A.rows(), 0) {
+    for (Index i = 0; i < A.rows(); ++i) norms_ += A.row(i).cwiseAbs2().transpose();
+    norms_ = norms_.cwiseSqrt();
+  }
+
+  Index size() const { return Index(support_.size()); }
+  double lambda = kInfinity;
+
+  void add(Index j, double sign) {
+    const Index k = size();
+    if (k == Q_.cols()) {
+      const Index capacity = std::min({2 * k + 32, A_.rows(), A_.cols()});
+      enlarge(Q_, A_.rows(), capacity), enlarge(Rt_, capacity, capacity);
+    }
+    Q_.col(k) = A_.col(j);
+    Rt_.row(k).head(k + 1) = extend_basis(Q_, k, 1).transpose();
+    support_.push_back(j), signs_[j] = sign;
+  }
+
+  // Rotations restore the triangle.
+  void remove(Index place) {
+    signs_[support_[place]] = 0;
+    support_.erase(support_.begin() + place);
+    const Index k = size();
+    for (Index i = place; i < k; ++i) Rt_.row(i).head(i + 2) = Rt_.row(i + 1).head(i + 2);
+    for (Index i = place; i < k; ++i) {
+      const double length = std::hypot(Rt_(i, i), Rt_(i, i + 1));
+      const double c = Rt_(i, i) / length, s = Rt_(i, i + 1) / length;
+      const auto rotate = [&](double* a, double* b, Index count) {
+        for (Index t = 0; t < count; ++t) {
+          const double first = a[t];
+          a[t] = c * first + s * b[t], b[t] = c * b[t] - s * first;
+        }
+      };
+      rotate(&Rt_(i, i), &Rt_(i, i + 1), k - i), rotate(&Q_(0, i), &Q_(0, i + 1), Q_.rows());
+    }
+  }
+
+  // Computes the piece of the present support.
+  void solve() {
+    const Index k = size();
+    const MatrixView<const double> R = view(Rt_.topLeftCorner(k, k)).transposed(),
+                                   Q = view(Q_.leftCols(k));
+    residuals_.resize(A_.rows(), 2), residuals_.col(0) = y_;
+    end_ = project_out<double>(Q, out(residuals_.col(0)));
+    end_ += project_out<double>(Q, out(residuals_.col(0)));
+    rate_.resize(k);
+    for (Index i = 0; i < k; ++i) rate_[i] = signs_[support_[i]];
+    forward_substitute_adjoint(R, rate_.data());
+    multiply<double>(Q, view(rate_), out(residuals_.col(1)));
+    back_substitute(R, rate_.data()), back_substitute(R, end_.data());
+    noise_ = y_.norm();
+    for (Index i = 0; i < k; ++i) noise_ += norms_[support_[i]] * std::abs(end_[i]);
+    noise_ *= 4 * kEpsilon;
+    if (residuals_.col(0).norm() <= noise_) residuals_.col(0).setZero();
+    correlations_.resize(2, A_.cols());
+    multiply<double>(view(residuals_).transposed(), view(A_), out(correlations_));
+  }
+
+  struct Event {
+    double lambda = 0;
+    Index column = -1;  // that joins
+    Index place = -1;   // in the support, of the column that leaves
+  };
+
+  // The end of the piece. What would change the answer only by rounding error is no event, which
+  // also keeps out columns that depend on the support.
+  Event next_event() const {
+    Event event;
+    const double floor = noise_ + 8 * kEpsilon * residuals_.col(0).norm();
+    for (Index j = 0; j < A_.cols() && size() < A_.rows(); ++j) {
+      const double p = correlations_(0, j), room = 1 - std::copysign(1, p) * correlations_(1, j);
+      if (std::abs(p) <= event.lambda * room || event.lambda == lambda) continue;
+      if (signs_[j] != 0 || std::abs(p) <= floor * norms_[j]) continue;
+      event = {std::abs(p) >= lambda * room ? lambda : std::abs(p) / room, j, -1};
+    }
+    for (Index i = 0; i < size(); ++i) {
+      const double sign = signs_[support_[i]], overshoot = -sign * end_[i],
+                   speed = -sign * rate_[i];
+      if (overshoot * std::abs(Rt_(i, i)) <= noise_) continue;
+      const double at = overshoot >= lambda * speed ? lambda : overshoot / speed;
+      if (at >= event.lambda) event = {at, -1, i};
+    }
+    return event;
+  }
+
+  void take(const Event& event) {
+    event.place >= 0 ? remove(event.place)
+                     : add(event.column, std::copysign(1, correlations_(0, event.column)));
+  }
+
+  Vector<double> residual() const {
+    return residuals_.col(0) + (size() ? lambda : 0) * residuals_.col(1);
+  }
+  double least_cost() const { return residuals_.col(0).squaredNorm(); }
+
+  // The largest lambda of this piece's line that meets the cost; negative if there is none.
+  double lambda_for(double max_cost) const {
+    const double spare = max_cost - least_cost();
+    return spare < 0 ? -1 : size() ? std::sqrt(spare) / residuals_.col(1).norm() : kInfinity;
+  }
+
+  Vector<double> x() const {
+    Vector<double> x = Vector<double>::Zero(A_.cols());
+    for (Index i = 0; i < size(); ++i) {
+      const double value = end_[i] - lambda * rate_[i];
+      if (std::abs(value) * norms_[support_[i]] > noise_) x[support_[i]] = value;
+    }
+    return x;
+  }
+
+  // Any z with |A^T z| <= 1 proves that |x|_1 >= y^T z - sqrt(max_cost) |z|.
+  double lower_bound(double max_cost) const {
+    if (size() == 0) return 0;
+    const double share = lambda > 0 ? 1 / lambda : 0;
+    const Vector<double> z = share * residuals_.col(0) + residuals_.col(1);
+    const double largest =
+        (share * correlations_.row(0) + correlations_.row(1)).cwiseAbs().maxCoeff();
+    return std::max(0.0, y_.dot(z) - std::sqrt(max_cost) * z.norm()) / largest;
+  }
+
+  // Goes to x if that is a point of the path that has not passed max_cost.
+  void resume(const Vector<double>& x, double max_cost) {
+    const Vector<double> residual = y_ - product(A_, x), pull = adjoint_product(A_, residual);
+    const double level = pull.cwiseAbs().maxCoeff();
+    if (!(level > 0 && residual.squaredNorm() > max_cost) || (x.array() != 0).count() > A_.rows())
+      return;
+    for (Index j = 0; j < x.size(); ++j) {
+      if (x[j] != 0 && !(std::copysign(1, x[j]) * pull[j] > (1 - 1e-9) * level)) return;
+    }
+    lambda = level;
+    for (Index j = 0; j < x.size(); ++j) {
+      if (x[j] == 0) continue;
+      add(j, std::copysign(1, x[j]));
+      if (Rt_(size() - 1, size() - 1) < 1e-12 * norms_[j]) lambda = kInfinity;
+    }
+    while (lambda == kInfinity && size() > 0) remove(size() - 1);
+  }
+
+ private:
+  const RowMatrix<double>& A_;
+  const Vector<double>& y_;
+  Vector<double> norms_;  // the norms of A's columns
+  Vector<double> signs_;  // 0 outside the support
+  std::vector<Index> support_;
+  Matrix<double> Q_, Rt_;
+  Vector<double> end_, rate_;       // x = end - lambda rate
+  Matrix<double> residuals_;        // [rest u]
+  RowMatrix<double> correlations_;  // their products with A
+  double noise_ = 0;                // in the residual
+};
+
+}  // namespace
+
+NormSummary compiled::min_l1(MatrixView<const double> A, VectorView<const double> y,
+                             const MinL1Options& options, VectorView<double> x) {
+  require(A.rows > 0 && A.cols > 0, "A is empty: it is ", A.rows, " x ", A.cols);
+  require(y.size == A.rows, "y has ", y.size, " entries, but A has ", A.rows, " rows");
+  require(options.max_cost >= 0, "max_cost is ", options.max_cost, "; it must not be negative");
+  require(!options.init || options.init.size == A.cols, "init needs ", A.cols, " entries");
+  check_options(options);
+  require_memory("min_l1", 24.0 * double(A.rows) * double(A.cols));
+  require_finite("A", A), require_finite("y", y), require_finite("init", options.init);
+
+  // Exact equations can each have units of their own.
+  RowMatrix<double> B = map(A);
+  Vector<double> scales = B.cwiseAbs().rowwise().maxCoeff();
+  const double common = unit_scale(scales.maxCoeff());
+  for (Index i = 0; i < A.rows; ++i) {
+    scales[i] = options.max_cost > 0 || scales[i] == 0 ? common : unit_scale(scales[i]);
+    B.row(i) *= scales[i];
+  }
+  Vector<double> target = map(y).cwiseProduct(scales);
+  NormSummary summary;
+  if (!target.allFinite()) return set_no_solution(summary, "x overflows float64"), summary;
+  const double scale = unit_scale(target.lpNorm<Eigen::Infinity>());
+  target *= scale;
+  const double max_cost = abs2(std::sqrt(options.max_cost) * common * scale);
+
+  Path path(B, target);
+  if (options.init) path.resume(scale * map(options.init), max_cost);
+  Progress progress(options);
+  for (;;) {
+    path.solve();
+    const Path::Event event = path.next_event();
+    const double enough = path.lambda_for(max_cost);
+    const bool done = enough >= event.lambda || event.lambda == 0;
+    path.lambda = done ? std::clamp(enough, 0.0, path.lambda) : event.lambda;
+    summary.history.push_back((path.residual().cwiseQuotient(scales) / scale).squaredNorm());
+    if (summary.iterations() > 0) progress.report(summary.history.back());
+    if (done && enough < 0 &&
+        path.least_cost() > max_cost * (1 + 1e-12) + 1e-26 * target.squaredNorm()) {
+      set_no_solution(summary,
+                      options.max_cost > 0 ? "no x meets max_cost" : "A x = y has no solution",
+                      ": y is too far from the image of A; raise max_cost above the rss of lstsq");
+      return summary;
+    }
+    summary.stop_reason = done                 ? StopReason::tolerance
+                          : progress.stopped() ? StopReason::callback
+                                               : StopReason::max_iterations;
+    if (done || progress.stopped() || summary.iterations() >= options.max_iterations) break;
+    path.take(event);
+  }
+  const Vector<double> answer = path.x();
+  map(x) = answer / scale;
+  summary.cost = summary.history.back();
+  summary.norm = answer.lpNorm<1>() / scale;
+  summary.gap = std::abs(summary.norm - path.lower_bound(max_cost) / scale);
+  if (summary.converged() && summary.gap > options.tolerance * summary.norm)
+    summary.stop_reason = StopReason::precision;
+  if (!is_finite(summary.norm)) set_no_solution(summary, "x overflows float64");
+  return summary;
+}
+
+}  // namespace orthofit

@@ -1,0 +1,118 @@
+"""Convex stand-ins for the fewest nonzero entries and for the lowest rank."""
+
+from dataclasses import dataclass
+
+from numpy.typing import ArrayLike
+
+from .. import _core
+from .._arguments import Array, as_number, as_real_array, optional_real
+from .._results import Callback, IterativeResult, iteration_options, make, warn_if_unfinished
+from .._structured.structures import Structure, as_structure
+from .weights import entry_weights
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class MinL1Result(IterativeResult):
+    """What `min_l1` returns."""
+
+    x: Array
+    """``(n,)``, with exact zeros."""
+    norm: float
+    """``abs(x).sum()``"""
+    gap: float
+    """The duality gap: the least possible norm is within this of `norm`."""
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class MinRankResult(IterativeResult):
+    """What `min_rank` returns."""
+
+    approx: Array
+    """In the shape of the data, and within `max_cost` of it even if the fit has not converged."""
+    rank: int
+    """How many singular values are above the error of the answer."""
+    norm: float
+    """The sum of the singular values."""
+    gap: float
+    """The duality gap: the least possible norm is within this of `norm`."""
+
+
+def min_l1(
+    A: ArrayLike,
+    y: ArrayLike,
+    *,
+    max_cost: float = 0,
+    init: MinL1Result | ArrayLike | None = None,
+    max_iterations: int | None = None,
+    tolerance: float | None = None,
+    callback: Callback | None = None,
+) -> MinL1Result:
+    """Minimise ``abs(x).sum()`` subject to ``sum((y - A @ x) ** 2) <= max_cost``.
+
+    It follows the path of solutions from ``x = 0``, and so ends at the exact answer.
+
+    Parameters
+    ----------
+    A : (m, n)
+    y : (m,)
+    init
+        The result of a run that was cut short or had a larger `max_cost`, to go on from. Another
+        point gives the same answer and saves no work.
+    max_iterations, tolerance, callback
+        An iteration adds or drops one column; the default limit is 20,000. `stop_reason` is
+        ``"precision"`` if rounding leaves a gap above ``tolerance * norm`` (1e-6).
+    """
+    fields = _core.min_l1(
+        as_real_array(A, "A", 2),
+        as_real_array(y, "y", 1),
+        as_number(max_cost, "max_cost"),
+        optional_real(init.x if isinstance(init, MinL1Result) else init, "init", 1),
+        iteration_options(max_iterations, tolerance, callback),
+    )
+    result = make(MinL1Result, fields)
+    warn_if_unfinished(result, "min_l1")
+    return result
+
+
+def min_rank(
+    data: ArrayLike,
+    *,
+    structure: Structure | None = None,
+    max_cost: float = 0,
+    weights: ArrayLike | None = None,
+    init: MinRankResult | ArrayLike | None = None,
+    max_iterations: int | None = None,
+    tolerance: float | None = None,
+    callback: Callback | None = None,
+) -> MinRankResult:
+    """Minimise the nuclear norm subject to ``sum(weights * (data - approx) ** 2) <= max_cost``.
+
+    Parameters
+    ----------
+    data : (m, n), or a vector with a `structure`
+        NaN or a masked entry is missing.
+    structure
+        The norm is then that of ``structure.matrix(approx)``.
+    weights : broadcast to the shape of `data`
+        1 / variance of each entry; 0 is missing.
+    init
+        An earlier result, or an `approx` to start from.
+    max_iterations, tolerance, callback
+        It has converged when ``gap <= tolerance * norm`` (1e-6); the default limit is 20,000
+        iterations. ``callback(iteration, cost)`` may return True to stop.
+    """
+    axes = 2 if structure is None else 1
+    data = as_real_array(data, "data" if structure else "data, with no structure,", axes)
+    if structure is not None and as_structure(structure)._complex:
+        raise TypeError("structure is complex; it must be real")
+    fields = _core.min_rank(
+        data,
+        structure and structure._native,
+        as_number(max_cost, "max_cost"),
+        entry_weights(weights, data),
+        optional_real(init.approx if isinstance(init, MinRankResult) else init, "init", axes),
+        iteration_options(max_iterations, tolerance, callback),
+    )
+    result = make(MinRankResult, fields)
+    warn_if_unfinished(result, "min_rank")
+    return result
