@@ -112,7 +112,12 @@ def _reduced(add: Callable[..., Accumulator], *arrays: Any) -> Accumulator:
     for array, columns in zip(arrays, "jkl", strict=False):
         arguments += [array, ("i" + columns)[: array.ndim]]
     blocks = da.blockwise(  # type: ignore[no-untyped-call]
-        partial(_leaf, add), "i", *arguments, align_arrays=False, concatenate=True, meta=np.empty(0, object)
+        partial(_leaf, add),
+        "i",
+        *arguments,
+        align_arrays=False,
+        concatenate=True,
+        meta=np.empty(0, object),
     )
     parts = list(blocks.to_delayed())
     while len(parts) > 1:

@@ -36,9 +36,9 @@ Matrix<S> solve_jointly(const std::vector<Term<S>>& terms) {
     }
   }
   if (!Y.allFinite()) return Matrix<S>::Constant(n, k, kInfinity);
-  // Only the ratios count, and a span of 2^900 is as good as an infinite one.
+  // Only the ratios count, and a span of 2^1800 is as good as an infinite one.
   for (Index i = 0; i < height; ++i) {
-    weights[i] = std::ldexp(weights[i], std::max(exponents[i] - highest, -900) + 450);
+    weights[i] = std::ldexp(weights[i], std::max(exponents[i] - highest, -1800) + 900);
   }
   return minimiser(view(A), view(Y), {{weights.data(), height}, default_rcond(count, n)});
 }

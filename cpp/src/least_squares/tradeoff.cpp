@@ -170,7 +170,23 @@ class Path {
       spectrum_.values.push_back(parts.values[i]);
       spectrum_.sizes.push_back(safe_norm(beta_.row(i)));
     }
+    if (data_.stiff) mend_light_components(space ? space->L() : M, c, parts);
     if (space) X_ = space->expand(X_);
+  }
+
+  // U^H c has errors of the size of the heaviest rows. diag(s) V^H M^-1 c is the same without them.
+  void mend_light_components(Matrix<S> M, Matrix<S> c, const Svd<S>& parts) {
+    const double heaviest = frobenius_norm(view(c));
+    const Vector<double> units = normalise_columns(out(M).transposed());
+    for (Index i = 0; i < c.rows(); ++i) c.row(i) /= units[i];
+    const Matrix<S> x = minimiser(view(M), view(c), {{}, 0.0});
+    const Matrix<S> along = adjoint_product(parts.V, x);
+    const double size = frobenius_norm(view(x));
+    for (Index i = 0; i < beta_.rows(); ++i) {
+      if (!(parts.values[i] * size < heaviest)) continue;
+      for (Index j = 0; j < c.cols(); ++j) beta_(i, j) = parts.values[i] * along(i, j);
+      spectrum_.sizes[i] = safe_norm(beta_.row(i));
+    }
   }
 
   Condensed<S> data_;

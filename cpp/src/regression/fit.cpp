@@ -108,7 +108,8 @@ std::vector<bool> settle_kernel(Equations equations, double rcond, RegressionMod
   model.kernel = pairs_of(view(kernel));
 
   // The same equations in the caller's coefficients: A S^-1.
-  const RowMatrix<double> S = map(high_parts(basis_change(model), n));
+  const Pairs change = basis_change(model);
+  const RowMatrix<double> S = map(high_parts(change, n));
   Matrix<double> M = reduced.unpermuted();
   for (Index j = 0; j < n; ++j) M.col(j) *= equations.units[j];
   solve_upper_adjoint(view(S), out(M.leftCols(n)).transposed());
@@ -129,7 +130,16 @@ std::vector<bool> settle_kernel(Equations equations, double rcond, RegressionMod
   solve_upper(view(S), out(target));
   Pairs moves(2 * (n - r));
   for (Index j = 0; j < n - r; ++j) moves[2 * j] = target(reduced.order[r + j], 0);
-  if (target.allFinite()) add_product(model.x, 1, moves, model.kernel, n - r, false);
+  Pairs moved = model.x;
+  add_product(moved, 1, moves, model.kernel, n - r, false);
+  // Powers of a timestamp are too alike for that to work in float64, and then x stays.
+  const auto length = [&](const Pairs& x) {
+    Pairs coef(2 * n);
+    add_product(coef, 1, x, change, n, true);
+    for (Index j = 0; j < n; ++j) coef[2 * j] /= scales[j];
+    return safe_norm<double>({coef.data(), n, 2});
+  };
+  if (length(moved) <= (1 + 1e-9) * length(model.x)) model.x = std::move(moved);
   return determined;
 }
 

@@ -182,7 +182,9 @@ def polyfit(
     fields = _fit(as_real_array(t, "t", 1), y, degree, True, weights, cov, known_variance, missing)
     label = getattr(t, "name", None)
     name = "t" if label is None else str(label)
-    fields["names"] = ("intercept", name, *(f"{name}^{j}" for j in range(2, degree + 1)))[: degree + 1]
+    fields["names"] = ("intercept", name, *(f"{name}^{j}" for j in range(2, degree + 1)))[
+        : degree + 1
+    ]
     fields["_labelled"] = False
     return make(RegressionResult, fields)
 

@@ -36,7 +36,9 @@ class TlsResult(Result):
         x = self.x if self.x.ndim == len(leading) + 2 else self.x[..., None]
         matrix, right, x = one_type(as_array(A, "A"), as_array(y, "y"), x)
         if matrix.ndim != x.ndim:
-            raise ValueError(f"A has shape {matrix.shape}; it must have {x.ndim} axes, as in the fit")
+            raise ValueError(
+                f"A has shape {matrix.shape}; it must have {x.ndim} axes, as in the fit"
+            )
         matrix, right, _, _ = stacked_problems(matrix, right, leading)
         result = _core.tls_correction(matrix, right, flattened(x, "x", leading, 2), self.exact)
         return unflattened(result, leading)

@@ -10,7 +10,13 @@ class RLS:
     """``P ← λP + w āaᵀ`` and ``q ← λq + w āy``, with ``x = P⁻¹q``. A window subtracts."""
 
     def __init__(
-        self, n: int, *, forgetting: float = 1, ridge: float = 0, x0: ArrayLike | None = None, window: int | None = None
+        self,
+        n: int,
+        *,
+        forgetting: float = 1,
+        ridge: float = 0,
+        x0: ArrayLike | None = None,
+        window: int | None = None,
     ) -> None:
         self.forgetting, self.window = forgetting, window
         self.rows: list[Any] = []

@@ -10,7 +10,9 @@ from .regularised import ridge
 from .total import tls
 
 
-def rolling_lstsq(A: Array, y: Array, window: int, *, min_rows: int | None = None) -> SimpleNamespace:
+def rolling_lstsq(
+    A: Array, y: Array, window: int, *, min_rows: int | None = None
+) -> SimpleNamespace:
     """`lstsq` on each window, without the rows that have a NaN, for a vector `y`."""
     x, rss, count = np.full(A.shape, np.nan), np.full(len(A), np.nan), np.zeros(len(A), int)
     valid = np.flatnonzero(~np.isnan(A.sum(axis=1) + y))
