@@ -34,7 +34,7 @@ LONG = [
 def face(ellipses: Any) -> tuple[Any, Any]:
     """A picture, and landmarks around each of its ellipses and on its frame."""
     picture, landmarks = np.ones((SIZE, SIZE, 3)), [np.array(FRAME, float)]
-    picture[::16] = picture[:, ::16] = 0.8
+    picture[8::16] = picture[:, 8::16] = 0.8
     angles = np.linspace(0, 2 * np.pi, 12, endpoint=False)
     for centre, axes, colour in ellipses:
         picture[np.linalg.norm((PIXELS - centre) / axes, axis=-1) < 1] = colour

@@ -51,6 +51,11 @@ def test_lra(rng, center, offset):
         assert_allclose(fit.transform(D[:2]), expected.P[:2], atol=1e-7)
 
 
+def test_lra_with_few_rows_and_empty_columns(rng):
+    D = np.c_[np.zeros((3, 4)), normal(rng, 3, 4)]
+    assert_allclose(of.dask.lra(da.from_array(D, 2), 2).approx, of.lra(D, 2).approx, atol=1e-12)
+
+
 def test_a_bad_entry_has_its_index_in_the_whole_array(problem):
     A, y = problem
     A[432, 1] = np.nan

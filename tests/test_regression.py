@@ -111,6 +111,8 @@ def test_too_few_sites_for_the_degree(rng):
     assert fit.rank == 3
     assert_allclose(fit.coef, of.lstsq(t[:, None] ** np.arange(5), y).x)
     assert_allclose(fit.stderr, [fit.sigma / 2] + [np.nan] * 4)
+    assert_allclose(of.polyfit(1.7e9 + t, y, 5).predict(1.7e9 + 2), of.polyfit(t, y, 2).predict(2))
+    assert_allclose(of.polyfit(0 * t, y, 4).stderr, [y.std(ddof=1) / 12**0.5] + [np.nan] * 4)
     exact = of.polyfit([1, 2, 4], [1, 4, 16], 2)
     assert_allclose(exact.coef, [0, 0, 1], atol=1e-25)
     assert np.isnan([exact.sigma, *exact.stderr]).all()

@@ -1,4 +1,5 @@
 import pickle
+import signal
 import tracemalloc
 
 import numpy as np
@@ -185,3 +186,20 @@ def test_bad_input_is_named_and_changes_nothing(call, message):
     with pytest.raises(ValueError, match=message):
         call(rows)
     assert pickle.dumps(rows) == before
+
+
+def test_an_interrupted_run_leaves_the_window_as_it_was(rng):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    rls = of.RLS(40, window=100)
+    rls.run(normal(rng, 150, 40), normal(rng, 150))
+    before, x = pickle.dumps(rls), rls.x
+    rows = np.lib.stride_tricks.sliding_window_view(normal(rng, 500_039), 40)
+    previous = signal.signal(signal.SIGALRM, interrupt)
+    signal.setitimer(signal.ITIMER_REAL, 0.05)
+    with pytest.raises(KeyboardInterrupt):
+        rls.run(rows, rows[:, 0])
+    signal.signal(signal.SIGALRM, previous)
+    assert pickle.dumps(rls) == before
+    assert_array_equal(rls.x, x)

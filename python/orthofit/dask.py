@@ -68,10 +68,9 @@ def lra(
     if center:
         for row in as_real_array(D.blocks[0].map_blocks(_first_row).compute(), "D"):
             origin = np.where(np.isfinite(row), row, 0)
-    rows = _reduced(partial(_add_from, origin), D)
-    R = rows.triangle  # of [1, D - origin]
+    R = _reduced(partial(_add_from, origin), D).triangle  # of [1, D - origin]
     offset = R[0, 1:] / R[0, 0] if center else origin
-    fit = _lra(R[int(bool(center)) :, 1:][: rows.count], rank, max_cost=max_cost)
+    fit = _lra(R[int(bool(center)) :, 1:], rank, max_cost=max_cost)
     scores = partial(_scores, origin, offset, fit.L)
     P = D.map_blocks(scores, chunks=(D.chunks[0], (fit.rank,)), meta=np.empty((0, 0)))
     return dataclasses.replace(fit, P=P, mean=origin + offset)

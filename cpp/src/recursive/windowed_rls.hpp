@@ -26,6 +26,8 @@ class WindowedRls {
     const Index step = 4 + 500'000 / (n_ * n_ + 200), before = count();
     const bool is_long = A.rows > step && 1000 * A.rows > window_.valid();
     const std::vector<S> saved = is_long ? rows() : std::vector<S>();
+    std::optional<InterruptScope> uninterrupted;
+    if (!is_long) uninterrupted.emplace(no_poll);
     try {
       for (Index i = 0; i < A.rows; ++i) {
         if (is_long && i % step == 0) check_interrupt();
@@ -45,6 +47,7 @@ class WindowedRls {
   void restore(const std::vector<S>& saved, Index total) {
     const Index held = std::min(total, width_);
     require(Index(saved.size()) == held * (n_ + 2), "the stored RLS state is damaged");
+    const InterruptScope uninterrupted(no_poll);
     window_.restart(total - held);
     for (const S* row = saved.data(); row < saved.data() + saved.size(); row += n_ + 2) {
       const bool sound = std::all_of(row, row + n_ + 2, [](S a) { return is_finite(a); });
@@ -66,10 +69,8 @@ class WindowedRls {
   std::vector<S> rows() const { return window_.rows(); }
 
  private:
-  void solve() {
-    const InterruptScope uninterrupted([] {});  // the row is in the window already
-    rank_ = window_.solve(x_.data());
-  }
+  void solve() { rank_ = window_.solve(x_.data()); }
+  static void no_poll() {}
 
   const Index n_, width_;
   Window<S> window_;

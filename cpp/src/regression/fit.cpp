@@ -54,8 +54,12 @@ Equations plain_equations(const kernels::Design& design, const Response& respons
     if (result.units[j] == 0) result.units[j] = 1;
     M.col(j) /= result.units[j];
   }
-  if (is_clearly_nonsingular(triangle.R(), result.units.data(), rcond * std::sqrt(n))) {
-    result.reduced.rows = M, result.reduced.order.resize(n);
+  // With too few sites for a polynomial's degree, the lowest degrees are enough.
+  Index rank = n;
+  while (design.polynomial && rank > 1 && M.row(rank - 1).head(n).norm() <= rcond) --rank;
+  const MatrixView<const double> R{triangle.R().data, rank, rank, triangle.R().row_stride, 1};
+  if (is_clearly_nonsingular(R, result.units.data(), rcond * std::sqrt(n))) {
+    result.reduced.rows = M.topRows(rank), result.reduced.order.resize(n);
     std::iota(result.reduced.order.begin(), result.reduced.order.end(), 0);
   } else {
     result.reduced = reduce(std::move(M), n, rcond);
@@ -113,6 +117,8 @@ std::vector<bool> settle_kernel(Equations equations, double rcond, RegressionMod
   Matrix<double> M = reduced.unpermuted();
   for (Index j = 0; j < n; ++j) M.col(j) *= equations.units[j];
   solve_upper_adjoint(view(S), out(M.leftCols(n)).transposed());
+  // The powers of a single site at 0 vanish, and rounding error must not stand in for them.
+  if (model.polynomial && r == 1 && model.centres[0] == 0) M.middleCols(1, n - 1).setZero();
   std::vector<bool> determined(n);
   if (!M.allFinite()) return determined;
   const Vector<double> norms = normalise_columns(out(M.leftCols(n)));
