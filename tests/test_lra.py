@@ -7,6 +7,7 @@ from helpers import generators, normal
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
+from orthofit import reference
 
 
 def with_spectrum(rng, m, n, values, is_complex=False):
@@ -32,6 +33,7 @@ def assert_optimal(D, rank, center=False):
 def test_any_shape_is_optimal(rng, m, n, is_complex, center):
     D = normal(rng, m, n, is_complex=is_complex)
     fit = assert_optimal(D, rng.integers(0, min(m, n) + 1), center)
+    assert_allclose(fit.approx, reference.lra(D, fit.rank, center=center).approx, atol=1e-9)
     basis = np.c_[fit.L.conj().T, fit.kernel]
     assert_allclose(basis.conj().T @ basis, np.eye(n), atol=1e-13)
 

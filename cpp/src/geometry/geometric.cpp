@@ -56,7 +56,11 @@ double nearest_point(const double* a, const double* b, double c, const double* p
     move_to(t);
     (value > 0 ? low : high) = t;
   }
-  if (!found && high > (1 - 1e-4) * pole) {
+  if (found && t > 0.99 * pole) {  // x(t) is too steep for the digits of t, so x itself steps
+    double squares = 0;
+    for (Index i = 0; i < d; ++i) squares += abs2(2 * a[i] * x[i] + b[i]);
+    for (Index i = 0; i < d; ++i) x[i] -= sign * value / squares * (2 * a[i] * x[i] + b[i]);
+  } else if (!found && high > (1 - 1e-4) * pole) {
     move_to(low);
     const double middle = -b[k] / (2 * a[k]), reach = abs2(x[k] - middle) - sign * value / a[k];
     x[k] = middle + std::copysign(std::sqrt(reach), p[k] - middle);

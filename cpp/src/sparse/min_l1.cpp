@@ -223,7 +223,8 @@ NormSummary compiled::min_l1(MatrixView<const double> A, VectorView<const double
   map(x) = answer / scale;
   summary.cost = summary.history.back();
   summary.norm = answer.lpNorm<1>() / scale;
-  summary.gap = std::abs(summary.norm - path.lower_bound(max_cost) / scale);
+  const double gap = std::max(0.0, summary.norm - path.lower_bound(max_cost) / scale);
+  summary.gap = summary.converged() ? gap : kInfinity;  // short of the end, x is not feasible
   if (summary.converged() && summary.gap > options.tolerance * summary.norm)
     summary.stop_reason = StopReason::precision;
   if (!is_finite(summary.norm)) set_no_solution(summary, "x overflows float64");

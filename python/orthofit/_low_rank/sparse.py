@@ -20,7 +20,8 @@ class MinL1Result(IterativeResult):
     norm: float
     """``abs(x).sum()``"""
     gap: float
-    """The duality gap: the least possible norm is within this of `norm`."""
+    """The duality gap: the least possible norm is within this of `norm`. A run that was cut short
+    has not met `max_cost`, and its gap is infinite."""
 
 
 @dataclass(frozen=True, repr=False, eq=False)

@@ -1,0 +1,92 @@
+import numpy as np
+import orthofit as of
+import pytest
+from helpers import generators
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from orthofit import reference
+
+
+def assert_stationary(D, fit, weights=1):
+    E = np.nan_to_num(weights * (fit.approx - D))
+    assert fit.cost == pytest.approx(np.nansum(E * (fit.approx - D)), rel=1e-9, abs=1e-20)
+    for factor, gradient in (fit.P, E @ fit.L.T), (fit.L, fit.P.T @ E):
+        assert factor.min() >= 0
+        assert abs(np.minimum(factor, gradient)).max() < 1e-4 * np.nansum(D**2)
+    assert np.all(np.diff(fit.history) <= 0)
+
+
+@given(generators, st.integers(8, 40), st.integers(8, 40), st.integers(1, 4), st.booleans())
+def test_the_answer_is_stationary(rng, m, n, rank, weighted):
+    D, weights = rng.random((m, n)) - 0.1, 0.1 + rng.random((m, n)) if weighted else None
+    if weighted and min(m, n) > 15:  # with fewer entries, a gap's value can run to infinity
+        D[range(8), range(8)] = np.nan
+    assert_stationary(D, of.nmf(D, rank, weights=weights), weights if weighted else 1)
+
+
+@pytest.mark.parametrize("shape", [(14, 9), (9, 14)])
+def test_alternating_least_squares_has_the_same_fixed_points(rng, shape):
+    D, weights = rng.random(shape), rng.random(shape)
+    fit = of.nmf(D, 3, weights=weights, tolerance=1e-14)
+    expected = reference.nmf(D, 3, weights=weights, init=(fit.P, fit.L), iterations=3)
+    assert_allclose(fit.approx, expected.approx, atol=1e-6)
+    assert_allclose(np.linalg.norm(fit.L, axis=1), 1)
+    assert np.all(np.diff(np.linalg.norm(fit.P, axis=0)) <= 0)
+
+
+@pytest.mark.parametrize("missing", [0, 0.3])
+def test_planted_parts_come_back(rng, missing):
+    P, L = (rng.random(shape) * (rng.random(shape) < 0.5) for shape in ((300, 4), (4, 50)))
+    fit = of.nmf(np.where(rng.random((300, 50)) < missing, np.nan, P @ L), 4)
+    assert_allclose(fit.approx, P @ L, atol=1e-5)
+    cosines = fit.L @ (L.T / np.linalg.norm(L, axis=1))
+    assert_allclose(cosines.max(axis=0), 1, atol=1e-6)
+
+
+@pytest.mark.parametrize("scale", [1e-150, 1e150])
+def test_scale_only_scales_the_answer(rng, scale):
+    D = rng.random((20, 10))
+    plain = of.nmf(D, 2)
+    assert_allclose(of.nmf(scale * D, 2).P / scale, plain.P, atol=1e-4)
+    assert of.nmf(D, 2, weights=scale**2).cost / scale**2 == pytest.approx(plain.cost)
+
+
+def test_degenerate_data():
+    assert_array_equal(of.nmf(np.zeros((4, 3)), 2).approx, 0)
+    assert_array_equal(of.nmf(-np.ones((4, 3)), 2).approx, 0)
+    assert_allclose(of.nmf(np.ones((5, 4)), 3).approx, 1)
+    for n in 3, 6, 9:
+        assert_allclose(of.nmf(np.eye(n), n).approx, np.eye(n), atol=1e-8)
+        assert of.nmf(np.eye(n), n - 1).cost == pytest.approx(1)
+
+
+def test_threads_do_not_matter(rng, at_each_thread_count):
+    D = rng.random((1200, 6)) ** 4 @ rng.random((6, 1000)) ** 4 + 0.1
+    first, *others = at_each_thread_count(lambda: of.nmf(D, 6, tolerance=1e-2))
+    for fit in others:
+        assert_array_equal(fit.P, first.P)
+
+
+def test_a_fit_can_be_stopped_and_resumed(rng):
+    D = rng.random((15, 30))
+    with pytest.warns(of.ConvergenceWarning):
+        part = of.nmf(D, 3, max_iterations=2)
+    rest = of.nmf(D, 3, init=part)
+    assert rest.history[0] == pytest.approx(part.cost)
+    assert_stationary(D, rest)
+    assert of.nmf(D, 3, callback=lambda count, _: count == 3).iterations == 3
+
+
+def test_bad_input_is_named(rng):
+    D = rng.random((6, 5))
+    with pytest.raises(ValueError, match="rank is 6"):
+        of.nmf(D, 6)
+    with pytest.raises(TypeError, match="complex"):
+        of.nmf(1j * D, 1)
+    with pytest.raises(ValueError, match="the P of init holds -1"):
+        of.nmf(D, 1, init=(-np.ones((6, 1)), np.ones((1, 5))))
+    D[2] = np.nan
+    with pytest.raises(of.NoSolutionError, match="row 2 has too few"):
+        of.nmf(D, 1)
+    assert_array_equal(np.isnan(of.nmf(D, 1, on_failure="nan").approx), np.isnan(D))
