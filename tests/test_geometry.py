@@ -201,6 +201,13 @@ def test_degenerate_points_are_named(points, message):
             fit(points)
 
 
+def test_symmetric_points_do_not_hold_a_circle_on_a_saddle():
+    fit = of.fit_sphere([[1, 0], [0, 1], [-1, 0], [0, -1], [0, 0]])
+    assert_allclose(abs(fit.center), 0.19464, atol=1e-4)
+    with pytest.raises(of.NoSolutionError, match="line or plane"):
+        of.fit_sphere([[-3, 0.1], [-1, -0.1], [1, 0.1], [3, -0.1]])
+
+
 def test_a_fit_can_be_stopped_and_resumed(rng):
     points = arc(30, 4, (2, 1)) + 0.1 * normal(rng, 30, 2)
     for fit in of.fit_ellipsoid, of.fit_sphere:

@@ -1,3 +1,6 @@
+import runpy
+from pathlib import Path
+
 import numpy as np
 import orthofit as of
 import pytest
@@ -76,6 +79,13 @@ def test_a_fit_can_be_stopped_and_resumed(rng):
     assert rest.history[0] == pytest.approx(part.cost)
     assert_stationary(D, rest)
     assert of.nmf(D, 3, callback=lambda count, _: count == 3).iterations == 3
+
+
+def test_the_examples_find_what_they_planted():
+    folder = Path(__file__).parents[1] / "examples"
+    assert runpy.run_path(str(folder / "image_parts.py"))["likeness"].min() > 0.99
+    counted, reduced = runpy.run_path(str(folder / "markov_chain.py"))["errors"]
+    assert reduced < 0.7 * counted
 
 
 def test_bad_input_is_named(rng):

@@ -65,6 +65,12 @@ def test_min_l1_in_any_units(rng):
         assert_allclose(of.min_l1(a * A, b * A @ x, max_cost=1e-9 * b * b).x * a / b, plain)
 
 
+def test_min_l1_with_nearly_dependent_equations(rng):
+    U, _, Vt = np.linalg.svd(normal(rng, 20, 60), full_matrices=False)
+    A, x = U * np.logspace(0, -9, 20) @ Vt, normal(rng, 60)
+    assert of.min_l1(A, A @ x).norm == pytest.approx(of.min_l1(Vt, Vt @ x).norm, rel=1e-6)
+
+
 def test_min_l1_at_the_edges(rng):
     A, y = normal(rng, 6, 3), normal(rng, 6)
     for max_cost in 0, 0.99 * of.lstsq(A, y).rss:

@@ -2,6 +2,7 @@
 #include "geometry/direct.hpp"
 #include "geometry/geometric.hpp"
 #include "least_squares/triangle.hpp"
+#include "low_rank/basis.hpp"
 #include "low_rank/lra.hpp"
 
 namespace orthofit {
@@ -9,6 +10,9 @@ namespace {
 
 // A surface flatter than this, in the cloud's y, is not told from an unbounded one.
 constexpr double kFlattest = 1e-11;
+
+// With more points than this, their noise averages out and leaves few local minima.
+constexpr Index kFewPoints = 1000;
 
 bool is_ellipsoid(const Quadric& quadric) {
   return kind_of(quadric, kFlattest) == QuadricKind::ellipsoid;
@@ -103,10 +107,17 @@ Quadric geometric_ellipsoid(const Cloud& cloud, const DirectFits& fits,
         .stretched(cloud.spreads)
         .coefficients();
   };
-  const Starts starts = options.init.center
-                            ? Starts{given}
-                            : Starts{[&] { return direct.coefficients(); },
-                                     [&] { return fits.adjusted().coefficients(); }, sphere};
+  Random random;
+  const auto scattered = [&] {  // through the cloud, on average
+    const Matrix<double> M = Matrix<double>::Identity(d, d) + random.matrix(d, d) / double(d);
+    const Matrix<double> A = adjoint_product(M, M);
+    return Quadric{A, product(A, Matrix<double>(2 * random.matrix(d, 1))), -A.trace()}
+        .coefficients();
+  };
+  Starts starts{[&] { return direct.coefficients(); },
+                [&] { return fits.adjusted().coefficients(); }, sphere};
+  if (cloud.size() <= kFewPoints) starts.resize(16, scattered);
+  if (options.init.center) starts = {given};
   Quadric other = direct;
   const auto allowed = [&](const Vector<double>& coefficients) {
     return is_ellipsoid(other = Quadric::from(coefficients, d));
@@ -185,8 +196,11 @@ IterationSummary compiled::fit_sphere(MatrixView<const double> points, const Sph
     };
     const Matrix<double> spheres = algebraic_spheres(cloud);
     Starts starts{[&] { return spheres.col(0); }, [&] { return spheres.col(1); }};
-    for (const double side : {-1, 1}) {  // bent each way across the cloud's thinnest direction
-      starts.push_back([&, side] { return around(side * Vector<double>::Unit(d, d - 1), 1.3); });
+    // These bend each way across the cloud's thinnest direction, and share none of its symmetries.
+    for (const double side : {-1, 1}) {
+      starts.push_back([&, side] {
+        return around(side * (Vector<double>::Unit(d, d - 1) + 0.2 * Random().matrix(d, 1)), 1.3);
+      });
     }
     if (options.init.center) {
       const Vector<double> given =

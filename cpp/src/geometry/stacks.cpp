@@ -72,7 +72,7 @@ Outcome compiled::fit_ellipsoid(const PointStack& stack, const EllipsoidOptions&
                                 const StackOptions& stack_options, EllipsoidView<double> result) {
   const Index n = stack.points.first.rows, d = stack.points.first.cols;
   check_points(n, d);
-  const bool in_lanes = options.method == QuadricMethod::algebraic && d == 2 && n >= 5 && n <= 4096;
+  const bool in_lanes = options.method != QuadricMethod::geometric && d == 2 && n >= 5 && n <= 4096;
   const Index width = kernel_table().width;
   return in_groups(stack, options, in_lanes, [&](Index first, Index end) {
     check_interrupt();
@@ -84,6 +84,7 @@ Outcome compiled::fit_ellipsoid(const PointStack& stack, const EllipsoidOptions&
         unsolved =
             kernel_table().low_rank.ellipse_lanes({{stack.points[i], width, stack.points.stride},
                                                    stack.weights.middle_rows(i, width),
+                                                   options.method == QuadricMethod::adjusted,
                                                    center,
                                                    semi_axes,
                                                    axes,

@@ -1,4 +1,5 @@
-// The direct ellipse fit, one problem per lane. For centred points of unit spread it minimises
+// Direct ellipse fits, one problem per lane. For centred points of unit spread, the algebraic one
+// minimises
 //
 //   sum of weight (x^2 + y^2 + u (x^2 - y^2) + 2 v x y + b . (x, y) + c)^2 / (1 - u^2 - v^2).
 //
@@ -47,6 +48,72 @@ ORTHOFIT_INLINE Mask ellipse_columns(const EllipseLanes& task, Vec (&origin)[2],
          (unit > 1e-7 * (abs1(origin[0]) + abs1(origin[1])));
 }
 
+// The coefficients f of the six columns, of which the last is 1. Returns the lanes that converged.
+ORTHOFIT_INLINE Mask direct_fit(const Vec (&R)[6][6], Mask good, Vec (&f)[6]) {
+  const Vec r11 = R[3][3], r12 = R[3][4], r22 = R[4][4], z1 = R[3][5], z2 = R[4][5];
+  const Vec det = r11 * r22, trace = r11 * r11 + r12 * r12 + r22 * r22, rho2 = abs2(R[5][5]);
+  // Newton's method falls to the root from the ratio of the best circle.
+  Vec lambda = z1 * z1 + z2 * z2 + rho2, u{}, v{};
+  Mask moving = good;
+  for (int pass = 0; pass < 40 && bits(moving); ++pass) {
+    const Vec scale = -1 / (det * det + lambda * (trace + lambda));
+    const Vec a = scale * (det * (r22 * z1 - r12 * z2) + lambda * r11 * z1);
+    const Vec b = scale * (det * r11 * z2 + lambda * (r12 * z1 + r22 * z2));
+    const Vec ratio =
+        (abs2(r11 * a + r12 * b + z1) + abs2(r22 * b + z2) + rho2) / (1 - a * a - b * b);
+    const Vec change = abs1(a - u) + abs1(b - v);
+    u = select(moving, a, u), v = select(moving, b, v);
+    moving &= (change > 1e-11) & (ratio < lambda);
+    lambda = ratio;
+  }
+  f[3] = u, f[4] = v, f[5] = splat(1);
+  for (int a = 2; a >= 0; --a) {
+    Vec total{};
+    for (int b = a + 1; b < 6; ++b) total -= R[a][b] * f[b];
+    f[a] = total / R[a][a];
+  }
+  return good & ~moving;
+}
+
+// From there to the null vector of R^T R - s P + s^2 Q (see geometry/direct.cpp), by inverse
+// iteration with each vector's own root for s.
+ORTHOFIT_INLINE Mask adjusted_fit(const Vec (&R)[6][6], Mask good, Vec (&f)[6]) {
+  const Vec mean_u = R[0][3], mean_v = R[0][4];
+  Vec inverse[6];
+  for (int a = 0; a < 6; ++a) inverse[a] = 1 / (R[a][a] + 1e-30);
+  Mask moving = good;
+  for (int pass = 0; pass < 200 && bits(moving); ++pass) {
+    const Vec u = f[3], v = f[4], tilt = u * mean_u + v * mean_v;
+    const Vec Pf[6] = {
+        splat(2), f[1], f[2], 4 * u + 6 * mean_u, 4 * v + 6 * mean_v, 8 + 2 * f[0] + 6 * tilt};
+    const Vec Qf[6] = {Vec{}, Vec{}, Vec{}, 4 * u, 4 * v, splat(8)};
+    Vec r{}, p{}, q{}, next[6], change{};
+    for (int a = 0; a < 6; ++a) {
+      Vec row{};
+      for (int b = a; b < 6; ++b) row += R[a][b] * f[b];
+      r += row * row, p += Pf[a] * f[a], q += Qf[a] * f[a];
+    }
+    const Vec s = 2 * r / (p + sqrt(p * p - 4 * q * r));
+    for (int a = 0; a < 6; ++a) {
+      next[a] = Pf[a] - s * Qf[a];
+      for (int b = 0; b < a; ++b) next[a] -= R[b][a] * next[b];
+      next[a] *= inverse[a];
+    }
+    for (int a = 5; a >= 0; --a) {
+      for (int b = a + 1; b < 6; ++b) next[a] -= R[a][b] * next[b];
+      next[a] *= inverse[a];
+    }
+    const Vec scale = 1 / next[5];
+    for (int a = 0; a < 5; ++a) {
+      change += abs1(scale * next[a] - f[a]);
+      f[a] = select(moving, scale * next[a], f[a]);
+    }
+    good &= ~moving | (s >= 0);
+    moving &= good & (change > 1e-12);
+  }
+  return good & ~moving;
+}
+
 unsigned ellipse_lanes(const EllipseLanes& task) {
   const Index n = task.points.first.rows;
   Vec origin[2], unit, R[6][6];
@@ -69,28 +136,11 @@ unsigned ellipse_lanes(const EllipseLanes& task) {
     if constexpr (a.value < 5) good &= R[a][a] > 1e-4;
   });
 
-  const Vec r11 = R[3][3], r12 = R[3][4], r22 = R[4][4], z1 = R[3][5], z2 = R[4][5];
-  const Vec det = r11 * r22, trace = r11 * r11 + r12 * r12 + r22 * r22, rho2 = abs2(R[5][5]);
-  // Newton's method falls to the root from the ratio of the best circle.
-  Vec lambda = z1 * z1 + z2 * z2 + rho2, u{}, v{};
-  Mask moving = good;
-  for (int pass = 0; pass < 40 && bits(moving); ++pass) {
-    const Vec scale = -1 / (det * det + lambda * (trace + lambda));
-    const Vec a = scale * (det * (r22 * z1 - r12 * z2) + lambda * r11 * z1);
-    const Vec b = scale * (det * r11 * z2 + lambda * (r12 * z1 + r22 * z2));
-    const Vec ratio =
-        (abs2(r11 * a + r12 * b + z1) + abs2(r22 * b + z2) + rho2) / (1 - a * a - b * b);
-    const Vec change = abs1(a - u) + abs1(b - v);
-    u = select(moving, a, u), v = select(moving, b, v);
-    moving &= (change > 1e-11) & (ratio < lambda);
-    lambda = ratio;
-  }
-  const Vec size = sqrt(u * u + v * v);
-  good &= ~moving & (size < 1 - 1e-4);
-
-  const Vec by = -(R[2][3] * u + R[2][4] * v + R[2][5]) / R[2][2];
-  const Vec bx = -(R[1][2] * by + R[1][3] * u + R[1][4] * v + R[1][5]) / R[1][1];
-  const Vec c = -(R[0][1] * bx + R[0][2] * by + R[0][3] * u + R[0][4] * v + R[0][5]) / R[0][0];
+  Vec f[6];
+  good = direct_fit(R, good, f);
+  if (task.adjusted) good = adjusted_fit(R, good, f);
+  const Vec c = f[0], bx = f[1], by = f[2], u = f[3], v = f[4], size = sqrt(u * u + v * v);
+  good &= size < 1 - 1e-4;
   const Vec half = -0.5 / ((1 - size) * (1 + size));
   const Vec x = half * ((1 - u) * bx - v * by), y = half * ((1 + u) * by - v * bx);
   const Vec level = -(c + 0.5 * (bx * x + by * y));

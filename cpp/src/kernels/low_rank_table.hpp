@@ -45,6 +45,7 @@ struct NonnegativeSweep {
 struct EllipseLanes {
   StackView<const double> points;
   MatrixView<const double> weights;  // optional, a row per problem
+  bool adjusted;                     // or else algebraic
   double* centers;                   // contiguous: 2 each
   double* semi_axes;                 // 2 each
   double* axes;                      // 4 each, by rows, with signs not yet fixed

@@ -73,6 +73,9 @@ class Krylov {
 
   Index size() const { return B_.cols(); }
 
+  // The size at which the next test is likely to pass.
+  Index expected_size() const { return expected_size_; }
+
   void grow() {
     const Index k = size(), b = block_;
     if (U_.cols() == k) {
@@ -94,7 +97,8 @@ class Krylov {
   }
 
   // Nothing unless the triplets that the target needs have converged.
-  std::optional<TruncatedSvd<S>> answer(double total, const RankTarget& target) const {
+  std::optional<TruncatedSvd<S>> answer(double total, const RankTarget& target) {
+    expected_size_ = 2 * size();
     const Svd<S> ritz = svd<S>(B_, Vectors::thin, Vectors::thin);
     const Vector<double>& s = ritz.values;
     Index rank = target.rank.value_or(0);
@@ -104,7 +108,14 @@ class Krylov {
     }
     if (rank >= size()) return {};
     const Matrix<S> residuals = product(F_, ritz.U.bottomLeftCorner(block_, rank));
-    if (residuals.norm() > 16 * kEpsilon * std::sqrt(total * double(rank))) return {};
+    const double lacking =
+        std::log(residuals.norm() / (16 * kEpsilon * std::sqrt(total * double(rank))));
+    if (lacking > 0) {  // convergence speeds up, so the last rate overstates what is left
+      const double rate = (lacking_ - lacking) / double(size() - tested_size_);
+      if (rate > 0) expected_size_ = size() + Index(std::min(double(size()), 0.9 * lacking / rate));
+      lacking_ = lacking, tested_size_ = size();
+      return {};
+    }
 
     const bool unique =
         rank == 0 || s[rank - 1] - s[rank] > resolution(D_.rows, D_.cols, s, target);
@@ -122,6 +133,8 @@ class Krylov {
   MatrixView<const S> D_;
   Index block_;
   Matrix<S> U_, V_, B_, F_;
+  Index expected_size_ = 64, tested_size_ = 0;
+  double lacking_ = 0;  // the logarithm of the last test's residual over what is allowed
 };
 
 // A block finds no more copies of a repeated value than it has columns.
@@ -145,7 +158,8 @@ std::optional<TruncatedSvd<S>> by_krylov(MatrixView<const S> D, double total,
   while (krylov.size() + block <= limit) {
     krylov.grow();
     spent += double(D.rows) * double(D.cols) * double(block);
-    const bool due = spent > 30 * std::pow(double(krylov.size()), 3);
+    const bool due =
+        spent > 30 * std::pow(double(krylov.size()), 3) || krylov.size() >= krylov.expected_size();
     if (krylov.size() < rank + block || !(due || krylov.size() + block > limit)) continue;
     spent = 0;
     if (auto result = krylov.answer(total, target)) {
@@ -187,7 +201,8 @@ double squared_distance(MatrixView<const S> D, MatrixView<const S> P, MatrixView
 template <class S>
 TruncatedSvd<S> truncated_svd(MatrixView<const S> D, double total, const RankTarget& target) {
   if (total > 0 && (target.rank || target.max_cost > 1e-7 * total)) {
-    if (auto result = by_krylov(D, total, target, 8)) return std::move(*result);
+    if (auto result = by_krylov(D, total, target, target.rank.value_or(9) <= 8 ? 4 : 8))
+      return std::move(*result);
   }
   return by_reduction(D, target);
 }

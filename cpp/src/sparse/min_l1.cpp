@@ -69,7 +69,7 @@ class Path {
     back_substitute(R, rate_.data()), back_substitute(R, end_.data());
     noise_ = y_.norm();
     for (Index i = 0; i < k; ++i) noise_ += norms_[support_[i]] * std::abs(end_[i]);
-    noise_ *= 4 * kEpsilon;
+    noise_ *= 8 * kEpsilon;
     if (residuals_.col(0).norm() <= noise_) residuals_.col(0).setZero();
     correlations_.resize(2, A_.cols());
     multiply<double>(view(residuals_).transposed(), view(A_), out(correlations_));
@@ -85,11 +85,12 @@ class Path {
   // also keeps out columns that depend on the support.
   Event next_event() const {
     Event event;
-    const double floor = noise_ + 8 * kEpsilon * residuals_.col(0).norm();
+    const double floor = 16 * kEpsilon * residuals_.col(0).norm();
     for (Index j = 0; j < A_.cols() && size() < A_.rows(); ++j) {
       const double p = correlations_(0, j), room = 1 - std::copysign(1, p) * correlations_(1, j);
       if (std::abs(p) <= event.lambda * room || event.lambda == lambda) continue;
-      if (signs_[j] != 0 || std::abs(p) <= floor * norms_[j]) continue;
+      // A column that ties with the support has no room, so the noise in `rest` would let it in.
+      if (signs_[j] != 0 || std::abs(p) <= (floor + (room < 1e-6) * noise_) * norms_[j]) continue;
       event = {std::abs(p) >= lambda * room ? lambda : std::abs(p) / room, j, -1};
     }
     for (Index i = 0; i < size(); ++i) {
@@ -128,9 +129,10 @@ class Path {
   }
 
   // Any z with |A^T z| <= 1 proves that |x|_1 >= y^T z - sqrt(max_cost) |z|.
-  double lower_bound(double max_cost) const {
+  // This z is the residual over lambda, or with `limit` its part that stays as lambda falls to 0.
+  double lower_bound(double max_cost, bool limit) const {
     if (size() == 0) return 0;
-    const double share = lambda > 0 ? 1 / lambda : 0;
+    const double share = lambda > 0 && !limit ? 1 / lambda : 0;
     const Vector<double> z = share * residuals_.col(0) + residuals_.col(1);
     const double largest =
         (share * correlations_.row(0) + correlations_.row(1)).cwiseAbs().maxCoeff();
@@ -181,11 +183,16 @@ NormSummary compiled::min_l1(MatrixView<const double> A, VectorView<const double
   require_finite("A", A), require_finite("y", y), require_finite("init", options.init);
 
   // Exact equations can each have units of their own.
-  RowMatrix<double> B = map(A);
-  Vector<double> scales = B.cwiseAbs().rowwise().maxCoeff();
+  RowMatrix<double> B(A.rows, A.cols);
+  Vector<double> scales(A.rows);
+  for (Index i = 0; i < A.rows; ++i) {
+    for (Index j = 0; j < A.cols; ++j) B(i, j) = A(i, j);
+    scales[i] = B.row(i).lpNorm<Eigen::Infinity>();
+  }
   const double common = unit_scale(scales.maxCoeff());
   for (Index i = 0; i < A.rows; ++i) {
-    scales[i] = options.max_cost > 0 || scales[i] == 0 ? common : unit_scale(scales[i]);
+    const bool small = options.max_cost == 0 && scales[i] > 0 && scales[i] * common < 0.1;
+    scales[i] = small ? unit_scale(scales[i]) : common;
     B.row(i) *= scales[i];
   }
   Vector<double> target = map(y).cwiseProduct(scales);
@@ -198,12 +205,14 @@ NormSummary compiled::min_l1(MatrixView<const double> A, VectorView<const double
   Path path(B, target);
   if (options.init) path.resume(scale * map(options.init), max_cost);
   Progress progress(options);
+  double bound = 0;
   for (;;) {
     path.solve();
     const Path::Event event = path.next_event();
     const double enough = path.lambda_for(max_cost);
     const bool done = enough >= event.lambda || event.lambda == 0;
     path.lambda = done ? std::clamp(enough, 0.0, path.lambda) : event.lambda;
+    bound = std::max(bound, path.lower_bound(max_cost, !done));
     summary.history.push_back((path.residual().cwiseQuotient(scales) / scale).squaredNorm());
     if (summary.iterations() > 0) progress.report(summary.history.back());
     if (done && enough < 0 &&
@@ -223,7 +232,7 @@ NormSummary compiled::min_l1(MatrixView<const double> A, VectorView<const double
   map(x) = answer / scale;
   summary.cost = summary.history.back();
   summary.norm = answer.lpNorm<1>() / scale;
-  const double gap = std::max(0.0, summary.norm - path.lower_bound(max_cost) / scale);
+  const double gap = std::max(0.0, summary.norm - bound / scale);
   summary.gap = summary.converged() ? gap : kInfinity;  // short of the end, x is not feasible
   if (summary.converged() && summary.gap > options.tolerance * summary.norm)
     summary.stop_reason = StopReason::precision;

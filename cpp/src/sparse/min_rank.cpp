@@ -156,7 +156,7 @@ void iterate(FeasibleSet& set, Array Z, const MinRankOptions& options, MinRankSu
     if (count > 0) progress.report(summary.history.back());
 
     const double error = residual.norm(), size = F.norm();
-    const bool rounded = error <= 8 * kEpsilon * Z.norm();
+    const bool rounded = error <= 8 * kEpsilon * std::max(1.0, Z.norm());
     const bool last = count >= options.max_iterations || progress.stopped() || rounded;
     // While digits come cheaply, it goes on past the tolerance.
     errors.push_back(error);

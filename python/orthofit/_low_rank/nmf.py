@@ -19,7 +19,7 @@ class NmfResult(IterativeResult):
     P: Array
     """``(m, rank)``, nonnegative, with columns of falling norm."""
     L: Array
-    """``(rank, n)``, nonnegative. Each row has unit norm, or is zero if the fit has no use for it."""
+    """``(rank, n)``, nonnegative. Each row has unit norm, or is zero if it is not used."""
 
     @property
     def approx(self) -> Array:

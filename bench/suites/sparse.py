@@ -1,0 +1,69 @@
+"""`min_l1` and `min_rank` on synthetic data, beside CVXPY with its default solver. The error is the
+relative distance of the norm from a value that a duality gap has proved."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import cvxpy
+import numpy as np
+import orthofit as of
+from harness import Case, distance_from
+from sklearn.linear_model import lars_path
+
+cp: Any = cvxpy  # only part of it is typed
+
+
+def least(norm: Any, error: Any, max_cost: float) -> float:
+    allowed = cp.norm(error) <= max_cost**0.5 if max_cost else error == 0
+    return cp.Problem(cp.Minimize(norm), [allowed]).solve()
+
+
+def sparse_vector(noise: float) -> Case:
+    rng = np.random.default_rng(0)
+    A, max_cost = rng.standard_normal((200, 1000)), 200 * noise**2
+    y = A[:, :25] @ rng.standard_normal(25) + noise * rng.standard_normal(200)
+
+    def peer() -> float:
+        x = cp.Variable(1000)
+        return least(cp.norm1(x), A @ x - y, max_cost)
+
+    def ours() -> float:
+        return of.min_l1(A, y, max_cost=max_cost).norm
+
+    def lars() -> float:
+        return abs(lars_path(A, y, method="lasso", return_path=False)[2]).sum()
+
+    peers = {"CVXPY": peer} if noise else {"CVXPY": peer, "scikit-learn LARS": lars}
+    name = "min_l1 200 × 1,000" + ", noisy" * (noise > 0)
+    return Case(name, ours, distance_from(ours()), dict(peers))
+
+
+def low_rank(name: str, clean: Any, structure: Any, noise: float) -> Case:
+    rng = np.random.default_rng(0)
+    seen = rng.random(clean.shape) < 0.6
+    data = np.where(seen, clean + noise * rng.standard_normal(clean.shape), np.nan)
+    options: Any = {"structure": structure, "max_cost": seen.sum() * noise**2}
+    index = structure and structure.matrix(np.arange(clean.size)).astype(int)
+
+    def peer() -> float:
+        x = cp.Variable(clean.shape)
+        matrix = x[index] if structure else x
+        return least(cp.normNuc(matrix), x[seen] - data[seen], options["max_cost"])
+
+    return Case(
+        f"min_rank, {name}, 40% missing" + ", noisy" * (noise > 0),
+        lambda: of.min_rank(data, **options).norm,
+        distance_from(of.min_rank(data, **options, tolerance=1e-8).norm),
+        {"CVXPY": peer},
+        largest_error=1e-6,
+    )
+
+
+def cases() -> Iterator[Case]:
+    rng, t = np.random.default_rng(1), np.arange(101)
+    D = rng.standard_normal((60, 3)) @ rng.standard_normal((3, 50))
+    w = 0.99**t * np.cos(0.9 * t) + 0.98**t * np.sin(2.1 * t)
+    for noise in 0, 0.1:
+        yield sparse_vector(noise)
+        yield low_rank("60 × 50", D, None, noise)
+        yield low_rank("Hankel 51 × 51", w, of.Hankel(51), noise)
