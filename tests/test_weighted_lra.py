@@ -144,6 +144,8 @@ def test_max_cost_finds_the_rank(rng):
     assert of.lra(hidden(rng, D, 0.2), max_cost=0).rank == 3
     noisy = hidden(rng, D + 0.01 * normal(rng, 30, 20), 0.2)
     assert of.lra(noisy, max_cost=0.06).rank == 3
+    assert of.lra(hidden(rng, 1e-170 * D, 0.2), max_cost=0).rank == 3
+    assert of.lra(hidden(rng, D + 1e8, 0.2), max_cost=0, center=True).rank == 3
     assert of.lra(noisy, max_cost=0.06 * 4, weights=np.full(20, 4)).rank == 3
     assert of.lra(noisy, max_cost=np.inf).cost == pytest.approx(np.nansum(noisy**2))
     assert_allclose(of.lra(noisy, 0, center=True).mean, np.nanmean(noisy, axis=0))

@@ -31,6 +31,7 @@ Vector<double> minimise(const Cloud& cloud, bool sphere, const Starts& starts,
     GeometricFit fit(cloud, sphere, start());
     LevenbergMarquardt loop;
     loop.run(fit, progress);
+    if (cloud.size() > kFewPoints && std::abs(fit.cost() / lowest - 1) <= 1e-9) break;
     if (fit.cost() < (1 - 1e-9) * lowest && allowed(fit.coefficients())) {
       lowest = fit.cost(), best = fit.coefficients();
       loop.summarise(progress, summary);

@@ -123,16 +123,19 @@ Observations::Observations(const Pattern& pattern, const Vector<double>& offset,
 
   index.resize(start.back()), value.resize(start.back()), weight.resize(start.back());
   std::vector<Index> next = start;
-  double largest = 0;
+  double largest = 0, largest_offset = 0;
   each([&](Index line, Index place, Index i, Index j, double w) {
     const Index k = next[line]++;
     index[k] = int(place);
     value[k] = (pattern.D(i, j) - offset[j]) * balance[place];
     weight[k] = w / balance[place] / balance[place];
     largest = std::max(largest, std::abs(value[k]) * std::sqrt(weight[k]));
+    if (offset[j] != 0)
+      largest_offset = std::max(largest_offset, std::abs(offset[j]) * std::sqrt(w));
   });
   require(is_finite(largest), "sqrt(weights) times D is outside the range of float64");
   unit = 1 / unit_scale(largest);
+  offset_norm = largest_offset / unit * std::sqrt(double(value.size()));
   for (size_t k = 0; k < value.size(); ++k) total += weight[k] * abs2(value[k] /= unit);
   if (pattern.noise.row_cov.first) whiten_rows(pattern, *this);
   if (pattern.noise.weight_matrix) whiten_all(pattern, *this);

@@ -28,7 +28,8 @@ struct Observations {
   std::vector<LineGroup> groups;  // empty for independent noise
   Vector<double> balance;         // powers of two that take the typical weights to 1
   double unit = 1;
-  double total = 0;  // the sum of weight * value^2
+  double total = 0;        // the sum of weight * value^2
+  double offset_norm = 0;  // a bound on the norm of the offsets, weighted and scaled alike
   Index longest = 0;
 };
 

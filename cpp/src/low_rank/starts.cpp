@@ -114,6 +114,7 @@ Minimum search(const Observations& data, Unknowns unknowns, const Matrix<double>
 
   Minimum minimum{best.problem->U().leftCols(unknowns.columns()),
                   best.problem->V().leftCols(unknowns.columns()),
+                  tally.best,
                   {}};
   best.loop.summarise(progress, minimum.summary);
   minimum.summary.unique = best.problem->is_isolated();

@@ -7,6 +7,7 @@ namespace orthofit {
 
 struct Minimum {
   Matrix<double> U, V;  // with unknowns.columns() columns
+  double cost;          // in the units of the observations
   LraSummary summary;
 };
 

@@ -12,7 +12,7 @@ struct Fit {
   LraSummary summary;
   Matrix<double> P, Lt;  // Lt is L^T
   Vector<double> mean;
-  bool exact = false;  // the cost is rounding error
+  bool close_enough = false;  // it meets max_cost, but for rounding error
 };
 
 // Weighted, for each column of D. The running form cannot overflow.
@@ -142,7 +142,9 @@ Fit searched_fit(Pattern& pattern, Index rank, const LraOptions& options) {
   best.U = data.balance.cwiseInverse().asDiagonal() * best.U;
   best.V *= data.unit;
   fit.summary = best.summary, fit.summary.rank = rank;
-  fit.exact = std::sqrt(fit.summary.cost) / data.unit <= 1e-13 * std::sqrt(data.total);
+  const double allowed = std::sqrt(options.max_cost.value_or(0)) / data.unit;
+  const double rounding = 1e-13 * std::sqrt(data.total) + 4 * kEpsilon * data.offset_norm;
+  fit.close_enough = std::sqrt(best.cost) <= (1 + 1e-9) * allowed + rounding;
   const Matrix<double>&left = by_columns ? best.U : best.V, &right = by_columns ? best.V : best.U;
   fit.P = left.leftCols(rank), fit.Lt = right.leftCols(rank);
   fit.mean.resize(right.rows());
@@ -193,9 +195,8 @@ LraSummary weighted_lra(MatrixView<const double> D, const LraOptions& options,
   } else {
     for (Index rank = options.rank.value_or(0);; ++rank) {
       fit = searched_fit(pattern, rank, options);
-      if (options.rank || !fit.summary.ok() || fit.exact || rank == std::min(D.rows, D.cols) ||
-          fit.summary.cost <= *options.max_cost * (1 + 1e-9) ||
-          fit.summary.stop_reason == StopReason::callback) {
+      if (options.rank || !fit.summary.ok() || fit.close_enough ||
+          rank == std::min(D.rows, D.cols) || fit.summary.stop_reason == StopReason::callback) {
         break;
       }
     }

@@ -129,18 +129,16 @@ def lra(
     """
     D = as_array(D, "D", 2)
     noise = _noise(D, "D", weights, row_cov, weight_matrix)
-    init_mean = None
-    if isinstance(init, LraResult):
-        init, init_mean = init.L, init.mean
+    init_L, init_mean = (init.L, init.mean) if isinstance(init, LraResult) else (init, None)
     if D.dtype.kind == "c":
-        init = init_mean = None  # the answer is direct
+        init_L = init_mean = None  # the answer is direct
     fields = _core.lra(
         D,
         None if rank is None else as_integer(rank, "rank"),
         None if max_cost is None else as_number(max_cost, "max_cost"),
         bool(center),
         noise,
-        optional_real(init, "init", 2),
+        optional_real(init_L, "init", 2),
         optional_real(init_mean, "init", 1),
         None if starts is None else as_integer(starts, "starts"),
         as_integer(seed, "seed"),
