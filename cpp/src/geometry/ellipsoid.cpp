@@ -108,11 +108,12 @@ Quadric geometric_ellipsoid(const Cloud& cloud, const DirectFits& fits,
         .stretched(cloud.spreads)
         .coefficients();
   };
-  Random random;
+  Random random{0};
   const auto scattered = [&] {  // through the cloud, on average
-    const Matrix<double> M = Matrix<double>::Identity(d, d) + random.matrix(d, d) / double(d);
+    const Matrix<double> M =
+        Matrix<double>::Identity(d, d) + random.uniform<double>(d, d) / double(d);
     const Matrix<double> A = adjoint_product(M, M);
-    return Quadric{A, product(A, Matrix<double>(2 * random.matrix(d, 1))), -A.trace()}
+    return Quadric{A, product(A, Matrix<double>(2.5 * random.uniform<double>(d, 1))), -A.trace()}
         .coefficients();
   };
   Starts starts{[&] { return direct.coefficients(); },
@@ -200,7 +201,8 @@ IterationSummary compiled::fit_sphere(MatrixView<const double> points, const Sph
     // These bend each way across the cloud's thinnest direction, and share none of its symmetries.
     for (const double side : {-1, 1}) {
       starts.push_back([&, side] {
-        return around(side * (Vector<double>::Unit(d, d - 1) + 0.2 * Random().matrix(d, 1)), 1.3);
+        return around(
+            side * (Vector<double>::Unit(d, d - 1) + 0.2 * Random(0).uniform<double>(d, 1)), 1.3);
       });
     }
     if (options.init.center) {

@@ -34,7 +34,7 @@ Matrix<S> extend_basis(Matrix<S>& Q, Index known, Index count) {
     if (norm > floor && norm > 1e-140) {
       C(k, j) = norm;
     } else {
-      q = Random(k + 1).matrix<S>(Q.rows(), 1);
+      q = Random(k + 1).uniform<S>(Q.rows(), 1);
       for (int pass = 0; pass < 2; ++pass) project_out<S>(view(Q.leftCols(k)), out(q));
       norm = q.norm();
     }
@@ -46,12 +46,24 @@ Matrix<S> extend_basis(Matrix<S>& Q, Index known, Index count) {
 
 template <class S>
 void multiply_tall(MatrixView<const S> A, MatrixView<const S> B, MatrixView<S> C) {
-  const Index step = 192 * (1 + 1024 / (A.cols + 1)), blocks = (A.rows + step - 1) / step;
+  // Stored by columns, A streams best in long stretches of a few columns at a time.
+  constexpr Index kDepth = 32;
+  const bool by_columns = A.row_stride == 1 && A.cols > kDepth;
+  const Index step = by_columns ? 576 : 192 * (1 + 1024 / (A.cols + 1));
   const RowMatrix<S> right = map(B);
-  parallel_for(blocks, double(A.rows) * double(A.cols) * double(B.cols) / 4, [&](Index b) {
+  const double operations = double(A.rows) * double(A.cols) * double(B.cols) / 4;
+  parallel_for((A.rows + step - 1) / step, operations, [&](Index b) {
     if (b > 0) check_interrupt();
     const Index first = b * step, count = std::min(step, A.rows - first);
-    multiply<S>(A.middle_rows(first, count), view(right), C.middle_rows(first, count));
+    const MatrixView<const S> part = A.middle_rows(first, count);
+    if (!by_columns) return multiply<S>(part, view(right), C.middle_rows(first, count));
+    Matrix<S> sum(count, C.cols);
+    for (Index k = 0; k < A.cols; k += kDepth) {
+      const Index depth = std::min(kDepth, A.cols - k);
+      multiply<S>(part.transposed().middle_rows(k, depth).transposed(),
+                  view(right.middleRows(k, depth)), out(sum), {1, k > 0});
+    }
+    map(C.middle_rows(first, count)) = sum;
   });
 }
 

@@ -1,41 +1,10 @@
-// Orthonormal bases that grow, and the random vectors that start them.
+// Orthonormal bases that grow, and products with them.
 #pragma once
 
-#include <cstdint>
-
 #include "core/matrix.hpp"
+#include "core/random.hpp"
 
 namespace orthofit {
-
-// SplitMix64, which gives the same numbers with every standard library.
-class Random {
- public:
-  explicit Random(std::uint64_t seed = 0) : state_(seed) { state_ = next(); }
-
-  // Bell-shaped, with mean 0 and variance 1/2.
-  double operator()() {
-    const std::uint64_t bits = next(), mask = (1 << 21) - 1;
-    return double((bits & mask) + (bits >> 21 & mask) + (bits >> 42 & mask)) * 0x1.6ap-21 -
-           1.5 * 0x1.6ap0;
-  }
-
-  template <class S = double>
-  Matrix<S> matrix(Index rows, Index cols) {
-    Matrix<S> M(rows, cols);
-    for (Index i = 0; i < M.size(); ++i) M.data()[i] = (*this)();
-    return M;
-  }
-
- private:
-  std::uint64_t next() {
-    std::uint64_t z = state_ += 0x9e3779b97f4a7c15;
-    z = (z ^ z >> 30) * 0xbf58476d1ce4e5b9;
-    z = (z ^ z >> 27) * 0x94d049bb133111eb;
-    return z ^ z >> 31;
-  }
-
-  std::uint64_t state_;
-};
 
 // Keeps the entries. The new ones are not set.
 template <class S>

@@ -12,7 +12,7 @@ namespace {
 
 class Correlated : public Elimination {
  public:
-  Correlated(const Observations& data, Unknowns unknowns)
+  Correlated(const SparseLines& data, Unknowns unknowns)
       : Elimination(data, unknowns), factors_(data.groups.size()), determined_(data.lines()) {
     const double q = double(unknowns.columns());
     cycles = {0, 0, 0};
@@ -143,7 +143,7 @@ class Correlated : public Elimination {
 
 }  // namespace
 
-std::unique_ptr<Elimination> correlated_elimination(const Observations& data, Unknowns unknowns) {
+std::unique_ptr<Elimination> correlated_elimination(const SparseLines& data, Unknowns unknowns) {
   return std::make_unique<Correlated>(data, unknowns);
 }
 

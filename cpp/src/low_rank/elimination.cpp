@@ -19,12 +19,12 @@ void add_up(std::vector<Elimination::Factor>& parts, Elimination::Factor& total)
 
 }  // namespace
 
-std::unique_ptr<Elimination> Elimination::make(const Observations& data, Unknowns unknowns) {
+std::unique_ptr<Elimination> Elimination::make(const SparseLines& data, Unknowns unknowns) {
   if (!data.groups.empty()) return correlated_elimination(data, unknowns);
   return std::make_unique<Elimination>(data, unknowns);
 }
 
-Elimination::Elimination(const Observations& data, Unknowns unknowns)
+Elimination::Elimination(const SparseLines& data, Unknowns unknowns)
     : data_(data), unknowns_(unknowns) {
   const double count = double(data.value.size()), lines = double(data.lines());
   const double q = double(unknowns.columns()), stride = double(unknowns.stride());

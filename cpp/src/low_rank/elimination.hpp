@@ -3,7 +3,7 @@
 #pragma once
 
 #include "core/dispatch.hpp"
-#include "low_rank/observations.hpp"
+#include "low_rank/sparse_lines.hpp"
 
 namespace orthofit {
 
@@ -21,8 +21,8 @@ class Elimination {
  public:
   using Factor = RowMatrix<double>;
 
-  static std::unique_ptr<Elimination> make(const Observations& data, Unknowns unknowns);
-  Elimination(const Observations& data, Unknowns unknowns);
+  static std::unique_ptr<Elimination> make(const SparseLines& data, Unknowns unknowns);
+  Elimination(const SparseLines& data, Unknowns unknowns);
   virtual ~Elimination() = default;
 
   // Finds V and returns the cost. The other calls refer to this U.
@@ -46,7 +46,7 @@ class Elimination {
   Cycles cycles;
 
  protected:
-  const Observations& data_;
+  const SparseLines& data_;
   Unknowns unknowns_;
   Factor U_, V_;
   Vector<double> residual_, slack_;  // see kernels::Lines
@@ -59,6 +59,6 @@ class Elimination {
   Index parts_;
 };
 
-std::unique_ptr<Elimination> correlated_elimination(const Observations& data, Unknowns unknowns);
+std::unique_ptr<Elimination> correlated_elimination(const SparseLines& data, Unknowns unknowns);
 
 }  // namespace orthofit

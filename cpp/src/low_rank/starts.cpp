@@ -12,9 +12,9 @@ constexpr Index kRound = 4;     // starts that run side by side
 constexpr double kSame = 1e-6;  // costs that agree to this belong to one minimum
 
 // Nearly the leading singular vectors of the observations, with zeros for the rest.
-Matrix<double> leading_vectors(const Observations& data, Index rank) {
+Matrix<double> leading_vectors(const SparseLines& data, Index rank) {
   const Index size = std::min(data.length(), rank + 4);
-  Matrix<double> basis = Random().matrix(data.length(), size);
+  Matrix<double> basis = Random(0).uniform<double>(data.length(), size);
   RowMatrix<double> X, image;
   Eigen::RowVectorXd v(size);
   for (int pass = 0; pass < 4; ++pass) {
@@ -36,14 +36,14 @@ Matrix<double> leading_vectors(const Observations& data, Index rank) {
   return svd(basis, Vectors::thin, Vectors::none).U.leftCols(rank);
 }
 
-Matrix<double> start_point(const Observations& data, Unknowns unknowns, std::uint64_t seed,
+Matrix<double> start_point(const SparseLines& data, Unknowns unknowns, std::uint64_t seed,
                            Index number) {
   const Index rank = std::min(unknowns.inner, unknowns.outer);
   Matrix<double> U = Matrix<double>::Zero(data.length(), unknowns.columns());
   if (unknowns.inner > rank) U.col(rank) = data.balance / data.balance.maxCoeff();
   if (rank == 0) return U;
   U.leftCols(rank) = number == 0 ? leading_vectors(data, rank)
-                                 : Random(seed << 20 ^ number).matrix(data.length(), rank);
+                                 : Random(seed << 20 ^ number).uniform<double>(data.length(), rank);
   return U;
 }
 
@@ -79,7 +79,7 @@ struct Tally {
 
 }  // namespace
 
-Minimum search(const Observations& data, Unknowns unknowns, const Matrix<double>& init,
+Minimum search(const SparseLines& data, Unknowns unknowns, const Matrix<double>& init,
                const LraOptions& options) {
   Progress progress(options, data.unit);
   const Index asked = options.starts.value_or(init.size() ? 1 : 0);

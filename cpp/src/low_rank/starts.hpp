@@ -12,7 +12,7 @@ struct Minimum {
 };
 
 // `init` is a U to start from, or empty.
-Minimum search(const Observations& data, Unknowns unknowns, const Matrix<double>& init,
+Minimum search(const SparseLines& data, Unknowns unknowns, const Matrix<double>& init,
                const LraOptions& options);
 
 }  // namespace orthofit

@@ -69,7 +69,7 @@ class Krylov {
       : D_(D),
         block_(block),
         U_(D.rows, 0),
-        V_(orthonormalised(Random().matrix<S>(D.cols, block))) {}
+        V_(orthonormalised(Random(0).uniform<S>(D.cols, block))) {}
 
   Index size() const { return B_.cols(); }
 

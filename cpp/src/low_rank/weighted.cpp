@@ -97,7 +97,7 @@ Outcome check_determined(Pattern& pattern, Index rank, const LraOptions& options
 }
 
 // The U of the caller's L and mean. Where the lines are columns, that is their scores.
-Matrix<double> initial_point(const Pattern& pattern, const Observations& data, Unknowns unknowns,
+Matrix<double> initial_point(const Pattern& pattern, const SparseLines& data, Unknowns unknowns,
                              bool by_columns, const Vector<double>& offset,
                              const LraOptions& options) {
   const Index rank = options.init.rows;
@@ -132,7 +132,7 @@ Fit searched_fit(Pattern& pattern, Index rank, const LraOptions& options) {
                           rank + (options.center && !by_columns)};
   const Vector<double> offset =
       options.center ? column_means(pattern) : Vector<double>::Zero(pattern.D.cols);
-  const Observations data(pattern, offset, by_columns);
+  const SparseLines data(pattern, offset, by_columns);
   Matrix<double> init;
   if (options.init && options.init.rows == rank) {
     init = initial_point(pattern, data, unknowns, by_columns, offset, options);
@@ -230,7 +230,7 @@ Outcome weighted_scores(MatrixView<const double> rows, MatrixView<const double> 
   const auto left_out = [&](Index j) { return !is_finite(mean[j]) || !map(L.col(j)).allFinite(); };
   pattern.cols.erase(std::remove_if(pattern.cols.begin(), pattern.cols.end(), left_out),
                      pattern.cols.end());
-  const Observations data(pattern, map(mean), false);
+  const SparseLines data(pattern, map(mean), false);
   const Unknowns unknowns{L.rows, L.rows};
   Elimination::Factor U = Elimination::Factor::Zero(data.length(), unknowns.stride());
   for (Index i = 0; i < U.rows(); ++i) {

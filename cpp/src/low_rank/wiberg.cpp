@@ -27,7 +27,7 @@ void factor_with_margin(MatrixView<double> R, const Fill& fill) {
 
 }  // namespace
 
-Wiberg::Wiberg(const Observations& data, Unknowns unknowns, const Matrix<double>& U)
+Wiberg::Wiberg(const SparseLines& data, Unknowns unknowns, const Matrix<double>& U)
     : data_(data),
       unknowns_(unknowns),
       inner_(Elimination::make(data, unknowns)),
@@ -204,7 +204,7 @@ bool Wiberg::is_isolated() {
   linearise();
   const Vector<double> sizes = curvature_.cwiseSqrt();
   if (!(sizes.head(unknowns_.outer).minCoeff() > 1e-13 * sizes.maxCoeff())) return false;
-  Factor Z = Random().matrix(U_.rows(), U_.cols()) * sizes.cwiseInverse().asDiagonal(), X;
+  Factor Z = Random(0).uniform<double>(U_.rows(), U_.cols()) * sizes.cwiseInverse().asDiagonal(), X;
   confine(Z);
   Factor image = current().hessian_times(Z, false);
   confine(image);

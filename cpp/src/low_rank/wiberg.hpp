@@ -16,7 +16,7 @@ class Wiberg : public NonlinearProblem {
   using Factor = Elimination::Factor;
 
   // U has unknowns.columns() columns.
-  Wiberg(const Observations& data, Unknowns unknowns, const Matrix<double>& U);
+  Wiberg(const SparseLines& data, Unknowns unknowns, const Matrix<double>& U);
 
   double cost() const override { return cost_; }
   double noise() const override { return abs2(16 * kEpsilon) * data_.total; }
@@ -42,7 +42,7 @@ class Wiberg : public NonlinearProblem {
   Solved conjugate_gradients(const Factor& G, bool newton, double tolerance, Factor& X);
   bool solve(const Factor& G, bool newton, double tolerance, Factor& X);
 
-  const Observations& data_;
+  const SparseLines& data_;
   const Unknowns unknowns_;
   std::unique_ptr<Elimination> inner_;
   bool at_trial_ = false;  // inner_ was last solved for trial_

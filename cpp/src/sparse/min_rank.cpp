@@ -53,7 +53,7 @@ class Shrinkage {
       }
       Matrix<double> V(tall.cols, size);
       const Index known = std::min(size, all_.V.cols());
-      V << all_.V.leftCols(known), random_.matrix(tall.cols, size - known);
+      V << all_.V.leftCols(known), random_.uniform<double>(tall.cols, size - known);
       for (int pass = known < size ? 0 : 1; pass < 2; ++pass) V = improved(tall, V);
       if ((rank = above()) < size) break;
     }
@@ -86,7 +86,7 @@ class Shrinkage {
   }
 
   Svd<double> all_;
-  Random random_;
+  Random random_{0};
 };
 
 // Combines the last few steps of a fixed-point iteration so that their residuals cancel.

@@ -13,6 +13,7 @@ from .._arguments import (
     as_integer,
     as_number,
     as_real_array,
+    as_seed,
     optional_real,
     same_type,
 )
@@ -141,7 +142,7 @@ def lra(
         optional_real(init_L, "init", 2),
         optional_real(init_mean, "init", 1),
         None if starts is None else as_integer(starts, "starts"),
-        as_integer(seed, "seed"),
+        as_seed(seed),
         continues_on_failure(on_failure),
         iteration_options(max_iterations, tolerance, callback),
     )

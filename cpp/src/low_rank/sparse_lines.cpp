@@ -1,4 +1,4 @@
-#include "low_rank/observations.hpp"
+#include "low_rank/sparse_lines.hpp"
 
 #include "core/threads.hpp"
 #include "least_squares/triangle.hpp"
@@ -9,14 +9,14 @@ namespace {
 
 // Divides the whitener's columns as the values from `first` on have been multiplied.
 std::shared_ptr<const RowMatrix<double>> balanced(RowMatrix<double> whitener,
-                                                  const Observations& data, Index first) {
+                                                  const SparseLines& data, Index first) {
   for (Index k = 0; k < whitener.cols(); ++k)
     whitener.col(k) /= data.balance[data.index[first + k]];
   return std::make_shared<const RowMatrix<double>>(std::move(whitener));
 }
 
 // A row's observed entries have the covariance that is left when the others are struck out.
-void whiten_rows(const Pattern& pattern, Observations& data) {
+void whiten_rows(const Pattern& pattern, SparseLines& data) {
   const bool common = pattern.noise.row_cov.count == 1;
   std::shared_ptr<const RowMatrix<double>> complete;
   double bytes = 0;
@@ -43,7 +43,7 @@ void whiten_rows(const Pattern& pattern, Observations& data) {
 }
 
 // The missing entries are free, which leaves the Schur complement as the weight of the others.
-void whiten_all(const Pattern& pattern, Observations& data) {
+void whiten_all(const Pattern& pattern, SparseLines& data) {
   const MatrixView<const double> W = pattern.noise.weight_matrix;
   std::vector<Index> observed, entries;
   for (Index j = 0; j < data.lines(); ++j) {
@@ -94,7 +94,7 @@ RowMatrix<double> checked_factor(const std::string& name, MatrixView<const doubl
   return R;
 }
 
-Observations::Observations(const Pattern& pattern, const Vector<double>& offset, bool by_columns) {
+SparseLines::SparseLines(const Pattern& pattern, const Vector<double>& offset, bool by_columns) {
   const auto &rows = pattern.rows, &cols = pattern.cols;
   const auto each = [&](const auto& f) {  // in the order of D's rows, whichever the lines are
     for (size_t i = 0; i < rows.size(); ++i) {

@@ -14,9 +14,9 @@ struct LineGroup {
   std::shared_ptr<const RowMatrix<double>> whitener;
 };
 
-struct Observations {
+struct SparseLines {
   // `offset` is taken from each row of D first. Correlated noise needs the rows as lines.
-  Observations(const Pattern& pattern, const Vector<double>& offset, bool by_columns);
+  SparseLines(const Pattern& pattern, const Vector<double>& offset, bool by_columns);
 
   Index lines() const { return Index(start.size()) - 1; }
   Index length() const { return balance.size(); }
