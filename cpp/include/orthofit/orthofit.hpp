@@ -2,6 +2,18 @@
 #pragma once
 
 #include "orthofit/compiled/runtime.hpp"
+#include "orthofit/exponentials.hpp"
 #include "orthofit/fixed_rls.hpp"
+#include "orthofit/geometry.hpp"
 #include "orthofit/least_squares.hpp"
+#include "orthofit/low_rank.hpp"
+#include "orthofit/projections.hpp"
 #include "orthofit/recursive.hpp"
+#include "orthofit/regression.hpp"
+#include "orthofit/regularised.hpp"
+#include "orthofit/sparse.hpp"
+#include "orthofit/spline.hpp"
+#include "orthofit/streams.hpp"
+#include "orthofit/structured.hpp"
+#include "orthofit/systems.hpp"
+#include "orthofit/total_least_squares.hpp"
