@@ -48,6 +48,9 @@ target_link_libraries(orthofit PUBLIC Eigen3::Eigen PRIVATE Threads::Threads)
 target_compile_definitions(orthofit PRIVATE
   Eigen=OrthofitEigen EIGEN_MPL2_ONLY EIGEN_DONT_PARALLELIZE ORTHOFIT_VERSION="${PROJECT_VERSION}")
 
+target_precompile_headers(orthofit PRIVATE
+  <algorithm> <functional> <memory> <optional> <sstream> <vector> <Eigen/Core>)
+
 include(cmake/kernels.cmake)
 
 if(ORTHOFIT_PYTHON)

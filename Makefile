@@ -18,8 +18,9 @@ demo: build
 test: test-cpp test-install test-python
 
 bench: build .venv/has-bench
-	cmake --build $(BUILD) --target eigen_peer
+	cmake --build $(BUILD) --target eigen_peer latency
 	$(VENV)/bin/python bench/run.py $(BENCH_OPTIONS)
+	@echo; $(BUILD)/bench/latency
 
 lint: .venv/has-lint
 	ruff check .

@@ -21,20 +21,18 @@ class Case:
     error: Callable[[Any], float]
     peers: dict[str, Call] = field(default_factory=dict)
     largest_error: float = 1e-9  # that we may have
-    samples: int | None = None  # to report time and memory per sample
-
-
-Suite = Callable[[], Iterator[Case]]
+    samples: int | None = None  # to report the time per sample
+    limit: float | None = None  # the least time that this machine allows
 
 
 def distance_from(expected: Any) -> Callable[[Any], float]:
     return lambda found: float(np.linalg.norm(found - expected) / np.linalg.norm(expected))
 
 
-def best_time(call: Call) -> float:
+def best_time(call: Call, budget: float = 0.3) -> float:
     """The best of several runs, each long enough for the clock."""
     best, repeats, runs, began = np.inf, 1, 0, time.perf_counter()
-    while (spent := time.perf_counter() - began) < 0.3 or (runs < 3 and spent < 2):
+    while (spent := time.perf_counter() - began) < budget or (runs < 3 and spent < 7 * budget):
         start = time.perf_counter()
         for _ in range(repeats):
             call()
@@ -74,4 +72,5 @@ def measure(case: Case) -> Iterator[dict[str, Any]]:
             "error": error,
             "peak_bytes": memory,
             "samples": case.samples,
+            "limit_seconds": case.limit,
         }

@@ -37,24 +37,25 @@ def duration(seconds: float) -> str:
     return f"{seconds / (scale or 1e-6):.3g} {unit or 'µs'}"
 
 
+def timing(record: Record, ours: Record) -> str:
+    seconds, samples, limit = record["seconds"], record["samples"], record["limit_seconds"]
+    if record is not ours:
+        return f"{duration(seconds)}, {seconds / ours['seconds']:.1f}×"
+    if limit:
+        return f"{duration(seconds)} ({limit / seconds:.0%} of the limit)"
+    return duration(seconds) + (f" ({1e9 * seconds / samples:.0f} ns a sample)" if samples else "")
+
+
 def table(records: list[Record], counts: list[int]) -> str:
     """Markdown. A ratio is the peer's time over orthofit's."""
-    seconds = {(r["case"], r["solver"], r["threads"]): r["seconds"] for r in records}
+    by_key = {(r["case"], r["solver"], r["threads"]): r for r in records}
     header = ["Case", "Solver", *(f"{n} thread{'s' * (n > 1)}" for n in counts), "Error", "Memory"]
     lines = [header, ["---"] * len(header)]
     for record in (r for r in records if r["threads"] == counts[0]):
-        case, solver, samples = record["case"], record["solver"], record["samples"]
-        times = []
-        for n in counts:
-            taken, ours = seconds[case, solver, n], seconds[case, "orthofit", n]
-            note = f" ({1e9 * taken / samples:.0f} ns a sample)" if samples else ""
-            times.append(
-                duration(taken) + (note if solver == "orthofit" else f", {taken / ours:.1f}×")
-            )
-        memory = f"{record['peak_bytes'] / 1e6:.0f} MB"
-        lines.append(
-            [case * (solver == "orthofit"), solver, *times, f"{record['error']:.1g}", memory]
-        )
+        case, solver = record["case"], record["solver"]
+        times = [timing(by_key[case, solver, n], by_key[case, "orthofit", n]) for n in counts]
+        error, memory = f"{record['error']:.1g}", f"{record['peak_bytes'] / 1e6:.0f} MB"
+        lines.append([case * (solver == "orthofit"), solver, *times, error, memory])
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 

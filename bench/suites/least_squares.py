@@ -7,7 +7,9 @@ from typing import Any
 
 import numpy as np
 import orthofit as of
-from harness import Case, distance_from
+from harness import Call, Case, distance_from
+from limits import least_time
+from mkl_peer import mkl_peers
 from scipy.linalg import lapack, lstsq
 
 EIGEN = Path(__file__).resolve().parents[2] / "build" / "main" / "bench" / "eigen_peer.so"
@@ -33,32 +35,42 @@ def stacked_qr(A: Any, y: Any) -> Any:
     return np.linalg.solve(R, Q.swapaxes(-1, -2) @ y[..., None])[..., 0]
 
 
-def single(m: int, n: int, order: Any = "C") -> Case:
+def limit(A: Any, y: Any) -> float:
+    """Householder QR of [A y] takes 2mn(n + 2) - 2n³/3 flops."""
+    n = A.shape[-1]
+    return least_time(A.nbytes + y.nbytes, 2 * A.size * (n + 2 - n * n / 3 / A.shape[-2]))
+
+
+def single(m: int, n: int, order: Any = "C", *, all_peers: bool = True) -> Case:
     A, y = problem(m, n)
     A = np.asarray(A, order=order)
     work = int(lapack.dgels_lwork(m, n, 1)[0])
-    peers = {
-        "NumPy": lambda: np.linalg.lstsq(A, y, rcond=None)[0],
-        "SciPy gels": lambda: lapack.dgels(A, y, lwork=work)[1][:n],
-        "SciPy gelsy": lambda: lstsq(A, y, lapack_driver="gelsy", check_finite=False)[0],
-    }
-    if order == "C":
+    peers: dict[str, Call] = {"NumPy": lambda: np.linalg.lstsq(A, y, rcond=None)[0]}
+    if all_peers:
+        peers["SciPy gels"] = lambda: lapack.dgels(A, y, lwork=work)[1][:n]
+        peers["SciPy gelsy"] = lambda: lstsq(A, y, lapack_driver="gelsy", check_finite=False)[0]
         peers["Eigen"] = eigen_solver(A, y)
+    peers |= mkl_peers(A, y)
     name = f"lstsq {m:,} × {n:,}" + ", Fortran order" * (order == "F")
-    return Case(name, lambda: of.lstsq(A, y).x, distance_from(peers["NumPy"]()), peers)
+    error = distance_from(peers["NumPy"]())
+    return Case(
+        name, lambda: of.lstsq(A, y).x, error, peers, limit=limit(A, y) if m > 1000 else None
+    )
 
 
 def stack(count: int, m: int, n: int) -> Case:
     A, y = problem(count, m, n)
     peers = {"NumPy stacked QR": lambda: stacked_qr(A, y), "Eigen": eigen_solver(A, y)}
-    name = f"lstsq, {count:,} of {m} × {n}"
-    return Case(name, lambda: of.lstsq(A, y).x, distance_from(stacked_qr(A, y)), peers)
+    name, error = f"lstsq, {count:,} of {m} × {n}", distance_from(stacked_qr(A, y))
+    return Case(name, lambda: of.lstsq(A, y).x, error, peers | mkl_peers(A, y), limit=limit(A, y))
 
 
 def cases() -> Iterator[Case]:
     for m, n in (10, 3), (100, 10), (1000, 20), (1_000_000, 10):
         yield single(m, n)
-    yield single(1_000_000, 10, "F")
+    yield single(1_000_000, 10, "F", all_peers=False)
+    for m, n in (2_000_000, 5), (500_000, 20), (50_000, 100), (20_000, 500):
+        yield single(m, n, all_peers=False)
     for m, n in (100_000, 50), (20_000, 200), (4000, 1000):
         yield single(m, n)
     for shape in (100_000, 10, 3), (20_000, 32, 6), (5000, 100, 10):

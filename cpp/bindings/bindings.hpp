@@ -101,10 +101,13 @@ Array<S> array_from(const std::vector<S>& values) {
 // Raises KeyboardInterrupt, or whatever a signal handler raises.
 void poll_signals();
 
-// Runs f without the GIL, open to Ctrl-C. Work of a few microseconds keeps the GIL instead.
+// In operations; a few microseconds.
+constexpr double kBriefWork = 5e4;
+
+// Runs f without the GIL, open to Ctrl-C. Brief work keeps the GIL instead.
 template <class F>
 auto compute(const F& f, double operations = 1e9) {
-  if (operations < 5e4) return f();
+  if (operations < kBriefWork) return f();
   const py::gil_scoped_release release;
   const InterruptScope scope(poll_signals);
   return f();
@@ -115,6 +118,17 @@ void raise_unless_ok(const Outcome& outcome);
 
 // From the tuple (max_iterations, tolerance, callback). The tuple must outlive the options.
 IterationOptions iteration_options(const py::tuple& given);
+
+// As iteration_options, but None leaves the default of Options.
+template <class Options>
+Options options_from(const py::tuple& given) {
+  const IterationOptions read = iteration_options(given);
+  Options options;
+  if (!given[0].is_none()) options.max_iterations = read.max_iterations;
+  if (!given[1].is_none()) options.tolerance = read.tolerance;
+  options.callback = read.callback;
+  return options;
+}
 
 // cost, converged, iterations, stop_reason and history.
 py::dict iteration_fields(const IterationSummary& summary);

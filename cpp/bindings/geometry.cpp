@@ -1,6 +1,6 @@
 #include "orthofit/compiled/geometry.hpp"
 
-#include "defaults.hpp"
+#include "bindings.hpp"
 
 namespace orthofit::bindings {
 namespace {

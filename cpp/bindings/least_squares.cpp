@@ -2,6 +2,7 @@
 
 #include "linear.hpp"
 #include "orthofit/compiled/projections.hpp"
+#include "shortcut.hpp"
 
 namespace orthofit::bindings {
 namespace {
@@ -32,6 +33,13 @@ py::tuple lstsq_one(py::handle A, py::handle y, py::handle weights, std::optiona
   return by_scalar(A, [&](auto scalar) {
     return solve<decltype(scalar)>(A, y, {vector_of<double>(weights), rcond});
   });
+}
+
+// Takes (A, y), if the work is too short to release the GIL for.
+py::object lstsq_plain(PyObject*, PyObject* const* given) {
+  if (!is_plain_array(given[0], 2) || !is_plain_array(given[1], 1)) return {};
+  if (work(matrix_of<double>(given[0]), matrix_of<double>(given[1])) >= kBriefWork) return {};
+  return solve<double>(given[0], given[1], {});
 }
 
 py::tuple lstsq_whitened(py::handle A, py::handle y, const py::tuple& given) {
@@ -231,6 +239,7 @@ py::tuple nnls(py::handle A, py::handle y) {
 
 const Topic topic([](py::module_& module) {
   module.def("lstsq", lstsq_one);
+  module.attr("lstsq_plain") = shortcut<lstsq_plain, 2>();
   module.def("lstsq_whitened", lstsq_whitened);
   module.def("lstsq_stack", lstsq_stack);
   module.def("least_norm", least_norm);

@@ -1,6 +1,6 @@
 #include "orthofit/compiled/low_rank.hpp"
 
-#include "defaults.hpp"
+#include "bindings.hpp"
 #include "orthofit/compiled/sparse.hpp"
 
 namespace orthofit::bindings {

@@ -3,6 +3,7 @@
 #include "linear.hpp"
 #include "locked.hpp"
 #include "orthofit/compiled/streams.hpp"
+#include "shortcut.hpp"
 
 namespace orthofit::bindings {
 namespace {
@@ -44,6 +45,20 @@ py::tuple run(compiled::RLS<S>& rls, py::handle A, py::handle y, py::handle weig
   compute([&] { rls.run(rows, values, w, error_data, path_data); },
           double(rows.rows) * double(rows.cols * rows.cols + 200));
   return py::make_tuple(errors, with_path ? py::object(path) : py::none());
+}
+
+using SharedRls = Locked<compiled::RLS<double>>;
+
+// Takes (a, y, weight). The context is (a capsule of the RLS, its owner).
+py::object update_plain(PyObject* context, PyObject* const* given) {
+  if (!is_plain_array(given[0], 1) || !PyFloat_Check(given[1]) || !PyFloat_Check(given[2]))
+    return {};
+  auto* shared =
+      static_cast<SharedRls*>(PyCapsule_GetPointer(PyTuple_GET_ITEM(context, 0), nullptr));
+  return py::float_(shared->use([&](compiled::RLS<double>& rls) {
+    return rls.update(vector_of<double>(given[0]), PyFloat_AS_DOUBLE(given[1]),
+                      PyFloat_AS_DOUBLE(given[2]));
+  }));
 }
 
 template <class S>
@@ -185,6 +200,9 @@ const Topic topic([](py::module_& module) {
   module.def("rolling_lstsq", rolling_lstsq);
   bind_rls<double>(module, "RealRLS");
   bind_rls<Complex>(module, "ComplexRLS");
+  module.def("plain_updater", [](py::handle rls) {
+    return shortcut<update_plain, 3>(py::make_tuple(py::capsule(&rls.cast<SharedRls&>()), rls));
+  });
   module.def("rank1_update", [](py::handle P_inv, py::handle a) {
     return by_scalar(P_inv, [&](auto scalar) -> py::object {
       using S = decltype(scalar);

@@ -26,10 +26,7 @@ StateSpace model_of(const py::tuple& parts) {
 py::tuple identify(const py::list& given, Index lag, int errors, int poles, bool offset,
                    bool feedthrough, std::vector<Index> delay, py::handle init, std::uint64_t seed,
                    const py::tuple& iteration) {
-  IdentifyOptions options;
-  const double usual = options.tolerance;
-  static_cast<IterationOptions&>(options) = iteration_options(iteration);
-  if (iteration[1].is_none()) options.tolerance = usual;
+  auto options = options_from<IdentifyOptions>(iteration);
   options.errors = Errors(errors), options.poles = PolePolicy(poles);
   options.offset = offset, options.feedthrough = feedthrough, options.delay = std::move(delay);
   options.init = matrix_of<double>(init), options.seed = seed;

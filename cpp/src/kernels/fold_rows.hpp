@@ -164,6 +164,14 @@ ORTHOFIT_INLINE void prefetch_share(const MatrixView<const S>& A, Index first, I
   }
 }
 
+template <class P>
+bool is_zero(const P* strip, Index rows) {
+  for (Index i = 0; i < rows; ++i) {
+    if (bits(abs1(strip[i]) != 0)) return false;
+  }
+  return true;
+}
+
 template <class S>
 void fold_rows(const Fold<S>& task) {
   constexpr int kTogether = kIsComplex<S> ? 1 : 3;  // as many strips as the registers hold
@@ -181,7 +189,10 @@ void fold_rows(const Fold<S>& task) {
       for (Index i = count; i < rows; ++i) panel[s * pitch + i] = Packed<S>{};
     }
 
-    for (Index s = 0; s * kWidth < n; ++s) {
+    // Rows that come from another triangle start with zeros, which need no work.
+    Index start = 0;
+    while ((start + 1) * kWidth < n && is_zero(panel + start * pitch, rows)) ++start;
+    for (Index s = start; s * kWidth < n; ++s) {
       Number<S>* R = numbers(task.triangle) + s * kWidth * stride;
       StripReflections<S> reflections;
       if (columns <= 128) prefetch_share(task.A, first + height, height, s, vectors(n));

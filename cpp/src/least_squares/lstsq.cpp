@@ -1,42 +1,79 @@
 // One least-squares problem: the checks, and the tall and wide solvers.
+#include "least_squares/dense.hpp"
+#include "least_squares/dependent.hpp"
 #include "least_squares/solvers.hpp"
 #include "least_squares/whitening.hpp"
 
 namespace orthofit {
 namespace {
 
+double times_power_of_two(double a, int exponent) { return std::ldexp(a, exponent); }
+Complex times_power_of_two(Complex a, int exponent) {
+  return {std::ldexp(a.real(), exponent), std::ldexp(a.imag(), exponent)};
+}
+
+// Beside the norm of a wide A, the least singular value that its quick solvers accept.
+constexpr double kSmallestSingularValue = 1e-7;
+
 // x = A^H R^-1 R^-H y, where A^H = Q R, is as accurate as Q R^-H y. One refinement makes the
-// residual as small too. False if A is not clearly of full row rank and of safe size.
+// residual as small too. R is given for A^T, so the solves run on conjugates.
 template <class S>
-bool solve_full_row_rank(const LinearProblem<S>& p) {
-  constexpr double kSmallestSingularValue = 1e-7;  // beside the norm of A
-  const Index m = p.A.rows, k = p.Y.cols;
-  Triangle<S> triangle(m, 0);
-  triangle.add_in_parallel(p.A.transposed());
-  Vector<double> norms(m);
-  triangle.column_norms(norms.data());
-  norms.fill(norms.norm());
-  const double floor = std::max(kSmallestSingularValue, p.rcond * std::sqrt(double(p.A.cols)));
-  if (!has_safe_size(norms[0]) || !is_clearly_nonsingular(triangle.R(), norms.data(), floor)) {
-    return false;
-  }
-  for (Index j = 0; j < k; ++j) {
-    if (!has_safe_size(map(p.Y.col(j)).norm())) return false;
-  }
-  Matrix<S> residual = map(p.Y), x = Matrix<S>::Zero(p.A.cols, k);
+void solve_full_row_rank(MatrixView<const S> A, MatrixView<const S> Y, MatrixView<const S> R,
+                         MatrixView<S> x) {
+  RowMatrix<S> residual = map(Y);
   for (int pass = 0; pass < 2; ++pass) {
-    if (pass > 0) multiply<S>(p.A, view(x), out(residual = map(p.Y)), {-1, true});
-    residual = residual.conjugate();  // the triangle is that of A^T
-    for (Index j = 0; j < k; ++j) {
-      forward_substitute_adjoint(triangle.R(), residual.col(j).data());
-      back_substitute(triangle.R(), residual.col(j).data());
+    if (pass > 0) multiply<S>(A, x, out(residual = map(Y)), {-1, true});
+    residual = residual.conjugate();
+    if (Y.cols == 1) {
+      forward_substitute_adjoint(R, residual.data()), back_substitute(R, residual.data());
+    } else {
+      solve_upper_adjoint(R, out(residual)), solve_upper(R, out(residual));
     }
     residual = residual.conjugate();
-    multiply<S>(p.A.transposed(), view(residual), out(x), {1, true, true});
+    multiply<S>(A.transposed(), view(residual), x, {1, pass > 0, true});
   }
-  map(p.x) = x;
-  std::fill_n(p.rss, k, 0.0);
-  return true;
+}
+
+// From the triangle of A^T. Returns the rank, or -1 if that is not plain or the data is not of safe
+// size. Scaling the columns cannot change a plain rank unless they differ widely in size.
+template <class S>
+Index solve_wide_plainly(const LinearProblem<S>& p) {
+  const Index m = p.A.rows, n = p.A.cols, k = p.Y.cols;
+  Triangle<S> triangle(m, 0);
+  triangle.add_in_parallel(p.A.transposed());
+  Vector<double> units(m);
+  triangle.column_norms(units.data());
+  units.fill(units.norm());
+  const Vector<double> sizes = map(p.Y).colwise().norm();
+  if (!has_safe_size(units[0]) || !std::all_of(sizes.begin(), sizes.end(), has_safe_size))
+    return -1;
+  const double floor = std::max(kSmallestSingularValue, p.rcond * std::sqrt(double(n)));
+  if (is_clearly_nonsingular(triangle.R(), units.data(), floor)) {
+    solve_full_row_rank(p.A, p.Y, triangle.R(), p.x);
+    std::fill_n(p.rss, k, 0.0);
+    return m;
+  }
+
+  Vector<double> squares = Vector<double>::Zero(n);
+  for (Index i = 0; i < m; ++i) squares += map(p.A.row(i)).cwiseAbs2();
+  const bool alike = squares.maxCoeff() < 1e4 * squares.minCoeff();
+  const auto rows =
+      alike ? reduce_plainly(triangle, units, p.rcond / std::sqrt(double(m)), floor) : std::nullopt;
+  if (!rows) return -1;
+  // The rows are [I; K^T] times the independent ones, whose values b are a tall problem.
+  const Index rank = rows->rank();
+  RowMatrix<S> R = rows->rows.leftCols(rank), K = rows->rows.rightCols(m - rank), B(m, rank),
+               b(rank, k);
+  solve_upper(view(R), out(K));
+  B << RowMatrix<S>::Identity(rank, rank), K.transpose();
+  const RowMatrix<S> Y = map(p.Y)(rows->order, Eigen::all);
+  const Vector<double> weights =
+      p.weights ? Vector<double>(map(p.weights)(rows->order)) : Vector<double>();
+  solve_tall<S>({view(B), view(Y), p.weights ? vector_view(weights) : p.weights, 0, out(b), p.rss});
+  const std::vector<Index> independent(rows->order.begin(), rows->order.begin() + rank);
+  const RowMatrix<S> A = map(p.A)(independent, Eigen::all);
+  solve_full_row_rank<S>(view(A), view(b), view(R *= units[0]), p.x);
+  return rank;
 }
 
 }  // namespace
@@ -60,8 +97,7 @@ void write_answer(const Reduced<S>& reduced, const double* scales, const Vector<
   const Matrix<S> solution = least_norm_minimiser(reduced, units);
   for (Index j = 0; j < x.cols; ++j) {
     const int shift = std::ilogb(centre) - std::ilogb(scales[n + j]);
-    map(x.col(j)) =
-        solution.col(j) * std::ldexp(1.0, shift / 2) * std::ldexp(1.0, shift - shift / 2);
+    for (Index i = 0; i < n; ++i) x(i, j) = times_power_of_two(solution(i, j), shift);
     rss[j] = reduced.rss[j] / scales[n + j] / scales[n + j];
   }
 }
@@ -70,14 +106,23 @@ template <class S>
 Index solve_tall(const LinearProblem<S>& p) {
   const Index n = p.A.cols, k = p.Y.cols;
   const ScaledTriangle<S> triangle(p.A, p.Y, p.weights);
-  if (!triangle.rescaled() &&
-      is_clearly_nonsingular(triangle.R(), triangle.norms(), p.rcond * std::sqrt(double(n)))) {
+  const double floor = p.rcond * std::sqrt(double(n)), *scales = triangle.scales();
+  if (is_clearly_nonsingular(triangle.R(), triangle.norms(), floor)) {
     triangle.solve(p.x);
     std::copy_n(triangle.rss(), k, p.rss);
+    for (Index j = 0; triangle.rescaled() && j < k; ++j) {
+      for (Index i = 0; i < n; ++i)
+        p.x(i, j) =
+            times_power_of_two(p.x(i, j), std::ilogb(scales[i]) - std::ilogb(scales[n + j]));
+      p.rss[j] = p.rss[j] / scales[n + j] / scales[n + j];
+    }
     return n;
   }
-  Vector<double> norms;
-  Reduced<S> reduced = reduce_scaled(rows_of<S>(triangle), n, p.rcond, norms);
+  Vector<double> norms = map(VectorView<const double>{triangle.norms(), n});
+  std::replace(norms.begin(), norms.end(), 0.0, 1.0);
+  std::optional<Reduced<S>> plain = reduce_plainly<S>(triangle, norms, p.rcond, floor);
+  Reduced<S> reduced =
+      plain ? std::move(*plain) : reduce_scaled(rows_of<S>(triangle), n, p.rcond, norms);
   reduced.rss += map(VectorView<const double>{triangle.rss(), k});
   write_answer(reduced, triangle.scales(), norms, p.x, p.rss);
   return reduced.rank();
@@ -88,7 +133,8 @@ Index solve_wide(const LinearProblem<S>& p) {
   const Index m = p.A.rows, n = p.A.cols, k = p.Y.cols;
   // Equations that can all be met do not care about positive weights.
   const bool all_rows = !p.weights || map(p.weights).minCoeff() > 0;
-  if (all_rows && p.rcond < 1e-10 && solve_full_row_rank(p)) return m;
+  if (const Index rank = all_rows && p.rcond < 1e-10 ? solve_wide_plainly(p) : -1; rank >= 0)
+    return rank;
 
   require_finite("A", p.A);
   require_finite("y", p.Y, false);

@@ -57,18 +57,16 @@ def lstsq(
     on_failure
         With ``"nan"``, a bad problem in a stack gets NaN and a `status` instead of raising.
     """
-    A, y = as_array(A, "A"), as_array(y, "y")
-    if A.dtype is not y.dtype:
-        A, y = same_type(A, y)
-    if rcond is not None:
-        rcond = as_number(rcond, "rcond")
     plain = weight_matrix is None and cov is None and on_failure == "raise"
-    if not (plain and A.ndim == 2 and 0 < y.ndim < 3):
-        arrays = one_type(A, y, optional(weight_matrix, "weight_matrix"), optional(cov, "cov"))
-        return _lstsq_general(arrays, optional_real(weights, "weights"), rcond, on_failure)
-    if weights is not None:
-        weights = optional_real(weights, "weights", 1)
-    x, rss, rank = _core.lstsq(A, y, weights, rcond)
+    found = _core.lstsq_plain(A, y) if plain and weights is None and rcond is None else None
+    if found is None:
+        A, y = same_type(as_array(A, "A"), as_array(y, "y"))
+        rcond = None if rcond is None else as_number(rcond, "rcond")
+        if not (plain and A.ndim == 2 and 0 < y.ndim < 3):
+            arrays = one_type(A, y, optional(weight_matrix, "weight_matrix"), optional(cov, "cov"))
+            return _lstsq_general(arrays, optional_real(weights, "weights"), rcond, on_failure)
+        found = _core.lstsq(A, y, optional_real(weights, "weights", 1), rcond)
+    x, rss, rank = found
     return make(LstsqResult, {"x": x, "rss": rss, "rank": rank})
 
 

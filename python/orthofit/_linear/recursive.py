@@ -55,7 +55,7 @@ class RLS:
         ``float`` or ``complex``.
     """
 
-    __slots__ = ("__weakref__", "_complex", "_filter")
+    __slots__ = ("__weakref__", "_complex", "_filter", "_update_plain")
 
     def __init__(
         self,
@@ -81,9 +81,17 @@ class RLS:
             start,
             None if window is None else as_integer(window, "window"),
         )
+        self._attach_shortcut()
+
+    def _attach_shortcut(self) -> None:
+        declines = self._complex
+        self._update_plain = (lambda *_: None) if declines else _core.plain_updater(self._filter)
 
     def update(self, a: ArrayLike, y: complex, weight: float = 1.0) -> Any:
         """Take one row, and return its a-priori error ``y - a @ x``."""
+        error = self._update_plain(a, y, weight)
+        if error is not None:
+            return error
         if type(y) not in _REAL_NUMBERS:
             y = self._data(y, "y", 0).item()
         if type(weight) not in _REAL_NUMBERS:
@@ -145,6 +153,7 @@ class RLS:
         fields = restored(state, RLS)
         self._complex = fields["complex"]
         self._filter = (_core.ComplexRLS if self._complex else _core.RealRLS)(fields)
+        self._attach_shortcut()
 
 
 def rank1_update(P_inv: ArrayLike, a: ArrayLike) -> Array:

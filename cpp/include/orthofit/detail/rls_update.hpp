@@ -150,9 +150,11 @@ S rls_update(RlsState<S>& s, const Row& a, S y, typename RlsState<S>::Real weigh
   S *row = s.work, *spare = row + s.stride;
   Real* entries = s.real_work;  // squared; negative for a zero
 
+  // At full rank, the error is what the elimination leaves of y.
+  const bool is_left_over = s.rank == n && weight > 0;
   S error = y;
-  rls_estimate(s, row, spare);
-  for (std::ptrdiff_t j = 0; j < n; ++j) error -= a(j) * row[j];
+  if (!is_left_over) rls_estimate(s, row, spare);
+  for (std::ptrdiff_t j = 0; j < n && !is_left_over; ++j) error -= a(j) * row[j];
 
   Real w = weight > 0 ? rls_admit_weight(s, weight) : 0;
   for (std::ptrdiff_t j = 0; j <= n; ++j) {
@@ -181,15 +183,16 @@ S rls_update(RlsState<S>& s, const Row& a, S y, typename RlsState<S>::Real weigh
       for (std::ptrdiff_t k = 0; k < n; ++k) s.basis[s.rank * s.stride + k] = conjugate(S(a(k)));
       rls_orthonormalise(s, s.rank++);
     }
-    S* u = s.U + j * s.stride;
+    S* const u = s.U + j * s.stride;
+    const S pivot = row[j];
     for (auto k = j + 1; k <= n; ++k) {
       const S updated = keep * u[k] + gain * row[k];
-      row[k] -= row[j] * u[k];
+      row[k] -= pivot * u[k];
       u[k] = magnitude(updated) < s.kSmallestPivot ? S(0) : updated;  // subnormals are slow
     }
   }
   ++s.count;
-  return error;
+  return is_left_over ? row[n] / s.scale[n] : error;
 }
 
 }  // namespace orthofit::detail

@@ -1,0 +1,89 @@
+"""Pickles of every format version open whole. Run this file to store the present format."""
+
+import dataclasses
+import pickle
+from pathlib import Path
+
+import numpy as np
+import orthofit as of
+import pytest
+from numpy.testing import assert_allclose, assert_equal
+from orthofit._results import FORMAT_VERSION, Result
+
+STORED = Path(__file__).parent / "stored"
+T = np.arange(24.0)
+A = np.c_[np.cos(T), np.sin(2 * T), T / 24]
+Y = A @ [1, 2, 3] + 0.05 * np.cos(T**2)
+RING = np.c_[3 * np.cos(T), np.sin(T)] + 0.01 * np.cos(T**2)[:, None]
+
+
+def fed(stream, rows=24):
+    (stream.add if isinstance(stream, of.Accumulator) else stream.run)(A[:rows], Y[:rows])
+    return stream
+
+
+def specimens():
+    """Each object, with a use of it that depends on all that it holds."""
+
+    def go_on(rls):
+        return np.r_[rls.run(A[::-1], Y).errors, rls.x, rls.count]
+
+    system = of.identify(A[:, :2], Y, 1, offset=True, delay=[0, 1])
+    return {
+        "RLS": (fed(of.RLS(3, forgetting=0.9, ridge=1, x0=[1, 2, 3])), go_on),
+        "RLS short of rank": (fed(of.RLS(3, dtype=complex), 2), go_on),
+        "RLS with a window": (fed(of.RLS(3, window=7)), go_on),
+        "Accumulator": (fed(of.Accumulator(3)), lambda total: fed(total, 5).lstsq().x),
+        "RLSRun": (of.RLS(3).run(A, Y, path=True), lambda run: run.path),
+        "lstsq": (of.lstsq(A, Y), lambda fit: fit.x),
+        "least_norm": (of.least_norm(A.T, Y[:3]), lambda fit: fit.kernel @ fit.kernel.T),
+        "QR": (of.QR(A), lambda qr: qr.solve(Y)),
+        "ridge": (of.ridge(A, Y, 1.0), lambda fit: fit.x),
+        "nnls": (of.nnls(A, Y), lambda fit: fit.x),
+        "regress": (of.regress(A, Y), lambda fit: fit.predict(A)),
+        "polyfit": (of.polyfit(T, Y, 2), lambda fit: fit.predict(T)),
+        "spline": (of.thin_plate_spline(RING, Y, smoothing=1), lambda spline: spline(RING / 2)),
+        "rolling": (of.rolling_lstsq(A, Y, 9), lambda fit: fit.x),
+        "tls": (of.tls(A, Y), lambda fit: fit.correction(A, Y)),
+        "lra": (of.lra(A, 2, center=True), lambda fit: np.c_[fit.approx, fit.transform(A)]),
+        "nmf": (of.nmf(np.outer(T, [1, 2]), 1), lambda fit: fit.approx),
+        "ellipse": (of.fit_ellipsoid(RING), lambda fit: fit.distances(2 * RING)),
+        "slra": (of.slra(Y, of.Hankel(9), 6), lambda fit: fit.kernel.T @ fit.kernel),
+        "exponentials": (of.fit_exponentials(A[:, 0], 2, t0=1), lambda fit: fit.predict(T / 3)),
+        "identify": (system, lambda fit: fit.simulate(A[:, :2], fit.x0)),
+        "gcd": (of.approximate_gcd([[2, -3, 1], [-2, -1, 1]], 1), lambda fit: fit.divisor),
+        "structure": (of.MosaicHankel([2, 1], phi=A[:2]), lambda S: S.matrix(T[:9])),
+    }
+
+
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+def test_stored_objects_still_work(version):
+    stored, uses = pickle.loads((STORED / f"format{version}.pickle").read_bytes()), specimens()
+    assert len(stored) >= 23
+    for name, (data, expected) in stored.items():
+        assert_allclose(uses[name][1](pickle.loads(data)), expected, atol=1e-9, err_msg=name)
+
+
+def test_results_are_immutable_and_pickle_whole():
+    for result, _ in specimens().values():
+        copy = pickle.loads(pickle.dumps(result))
+        assert repr(copy) == repr(result)
+        assert len(repr(result)) < 600
+        if isinstance(result, Result):
+            assert_equal(dataclasses.asdict(copy), dataclasses.asdict(result))
+            with pytest.raises(AttributeError):
+                result.cost = 0
+
+
+def test_a_later_format_is_refused():
+    for item, _ in specimens().values():
+        with pytest.raises(ValueError, match="format"):
+            item.__setstate__(item.__getstate__() | {"format_version": FORMAT_VERSION + 1})
+
+
+if __name__ == "__main__":
+    entries = {
+        name: (pickle.dumps(item, 4), use(item)) for name, (item, use) in specimens().items()
+    }
+    with (STORED / f"format{FORMAT_VERSION}.pickle").open("xb") as file:
+        pickle.dump(entries, file, 4)
