@@ -14,16 +14,12 @@ gaps = np.isnan(co2)
 fit = of.fit_exponentials(co2, 7)
 
 print(f"Mauna Loa CO2 (Keeling and Whorf): {len(co2)} weeks, {gaps.sum()} of them missing")
-print(
-    f"Rank {fit.order} fit: cost {fit.cost:.2f}, RMS error {np.sqrt(fit.cost / (~gaps).sum()):.2f} ppm"
-)
-for frequency, error, amplitude in zip(
-    fit.frequencies, fit.stderr.frequencies, fit.amplitudes, strict=True
-):
-    if frequency * len(co2) > 2:  # anything slower is trend
-        print(
-            f"  cycle of {1 / frequency:.2f} ± {error / frequency**2:.3f} weeks, {amplitude:.2f} ppm"
-        )
+rms = np.sqrt(fit.cost / (~gaps).sum())
+print(f"Rank {fit.order} fit: cost {fit.cost:.2f}, RMS error {rms:.2f} ppm")
+for k in np.flatnonzero(fit.frequencies * len(co2) > 2):  # anything slower is trend
+    period = 1 / fit.frequencies[k]
+    error = fit.stderr.frequencies[k] * period**2
+    print(f"  cycle of {period:.2f} ± {error:.3f} weeks, {fit.amplitudes[k]:.2f} ppm")
 print(f"  a year is {WEEKS_A_YEAR:.2f} weeks")
 
 print("\nThe longest gap, in 1964 (o measured, + fitted):")

@@ -47,6 +47,13 @@ def test_a_long_record(rng, band, at_each_thread_count):
     assert all(np.array_equal(first.approx, other.approx) for other in others)
 
 
+def test_gaps_do_not_alias_a_short_lived_mode():
+    rng, t = np.random.default_rng(30), np.arange(200)
+    clean = np.exp(-t / 200) + np.exp(-t / 40) + np.exp(-t / 8)
+    w = with_gaps(rng, clean + 1e-3 * normal(rng, 200), "scattered")
+    assert of.fit_exponentials(w, 3).cost <= misfit(w, clean)
+
+
 def test_a_mode_that_only_the_end_of_a_long_record_shows(rng):
     t = np.arange(100_000)
     clean = np.cos(0.3 * t) + 5 * np.exp((t - 1e5) / 500) * np.cos(2 * t)

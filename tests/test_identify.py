@@ -128,6 +128,48 @@ def test_mild_growth_simulates_and_stable_forbids_it(rng):
     assert 0.99 < radius(stable) <= 1 < radius(default)
 
 
+@pytest.mark.parametrize("exact", [[150], [50, 150], [0, 1, 2], [5, 50, 150], range(200)])
+def test_exact_outputs_are_met(rng, exact):
+    u, weights = normal(rng, 200), np.ones(200)
+    clean = lfilter([0, 1, 0.5], [1, -1.5, 0.7], u)
+    y = noisy(rng, clean, 0.03)
+    y[exact], weights[exact] = clean[exact], np.inf
+    fit = of.identify(u, y, 2, weights=weights)
+    assert_array_equal(fit.y[exact], y[exact])
+    assert fit.cost <= misfit(y, clean)
+    assert_simulates(fit)
+    both = np.r_[np.full(200, np.inf), weights]
+    assert of.slra(np.r_[u, y], of.MosaicHankel([3, 3]), 5, weights=both).cost <= misfit(y, clean)
+
+
+@pytest.mark.parametrize("poles", ["simulable", "stable"])
+def test_a_drifting_integrator_simulates(rng, poles):
+    u = normal(rng, 200)
+    y = np.cumsum(u + 0.3)
+    fit = of.identify(u, y, 1, offset=True, poles=poles)
+    assert_allclose(fit.y, y, atol=1e-2)
+    assert_simulates(fit)
+
+
+@pytest.mark.parametrize("second", [lambda y: y, lambda y: (1.8 * y).astype(np.float32)])
+def test_a_repeated_output_simulates(rng, second):
+    u = normal(rng, 200)
+    clean = lfilter([0, 1, 0.5], [1, -1.5, 0.7], u)
+    y = noisy(rng, clean, 0.03)
+    fit = of.identify(u, np.c_[y, second(y)], 2)
+    assert misfit(y, fit.y[:, 0]) <= misfit(y, clean)
+    assert_simulates(fit)
+
+
+@pytest.mark.parametrize("scale", [1e-150, 1e150])
+def test_the_units_of_an_exact_input_do_not_matter(rng, scale):
+    u, y = trajectory(rng, random_system(rng, 2, 1, 1), 80)
+    y = noisy(rng, y)
+    fit = of.identify(scale * u, y, 2)
+    assert fit.cost == pytest.approx(of.identify(u, y, 2).cost)
+    assert_simulates(fit)
+
+
 def test_compare_fits_the_initial_state(rng):
     system = random_system(rng, 2, 1, 2)
     fit = of.identify(*trajectory(rng, system, 50), 1)
@@ -180,7 +222,7 @@ def test_dead_channels_give_a_finite_model(rng, u, y):
         ({"errors": "input"}, ValueError, "errors is 'input'"),
         ({"init": np.ones((1, 2))}, ValueError, "init is 1 x 2"),
         ({"dt": -1}, ValueError, "dt is -1"),
-        ({"weights": np.inf}, of.NoSolutionError, "too many entries are exact"),
+        ({"weights": np.inf}, of.NoSolutionError, "meets all the exact entries"),
     ],
 )
 def test_bad_input_is_named(rng, options, error, message):

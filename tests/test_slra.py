@@ -114,7 +114,8 @@ def test_a_sylvester_matrix_gives_the_gcd(rng, degree):
     for row in range(10):
         index[row, row % 5 : row % 5 + 6] = np.arange(6) + 6 * (row // 5)
     expected = of.approximate_gcd([p[:6], p[6:]], degree).cost
-    assert solved(p, of.Affine(index), 10 - degree).cost == pytest.approx(expected, rel=1e-5)
+    for structure in of.Affine(index), of.Affine(index.T):
+        assert solved(p, structure, 10 - degree).cost == pytest.approx(expected, rel=1e-5)
 
 
 def test_a_symmetric_matrix_with_a_fixed_diagonal(rng):

@@ -70,6 +70,21 @@ def test_parameters_that_nothing_determines_stay_finite(rng):
     assert abs(approx).max() < 10
 
 
+def test_dependent_constraints(rng):
+    p = normal(rng, 40)
+    fit, problem = of.slra(p, of.Hankel(6), 3), of.Varpro(p, of.Hankel(6))
+    assert problem.cost(fit.kernel) == pytest.approx(fit.cost)
+    assert_allclose(problem.project(fit.kernel), fit.approx, atol=1e-6)
+    r, J = problem.jacobian(fit.kernel)
+    assert (r @ r, J.shape) == (pytest.approx(fit.cost), (40, 18))
+    assert problem.cost(normal(rng, 2, 6)) == pytest.approx(p @ p)
+    expected = of.Varpro(p[:-1], of.Hankel(2)).cost([1, -0.9])
+    p[-1] = np.nan
+    assert of.Varpro(p, of.Hankel(3)).cost([1, -0.9, 0]) == pytest.approx(expected)
+    with pytest.raises(of.NoSolutionError, match="exact"):
+        of.Varpro([1, 2, 7, 1], of.Hankel(2), weights=[np.inf, np.inf, 1, 1]).cost([1, 1])
+
+
 @pytest.mark.parametrize(
     ("R", "error", "message"),
     [
@@ -78,7 +93,6 @@ def test_parameters_that_nothing_determines_stay_finite(rng):
         (np.ones((2, 4)), ValueError, "independent"),
         ([1, 2, 3, np.nan], ValueError, r"R\[0, 3\]"),
         (np.ones(4) * 1j, TypeError, "complex"),
-        (np.eye(2, 4), of.NoSolutionError, "34 constraints on 20 free"),
     ],
 )
 def test_bad_kernels_are_named(R, error, message):

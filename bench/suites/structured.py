@@ -1,9 +1,9 @@
 """Hankel fits and identification, on synthetic data.
 
-The error of an evaluation is its relative distance from a sparse LU solve of the inner problem. That
-of a fit is how far its cost exceeds the true signal's, relatively; 0 means that it is at least as
-close to the data. The SciPy peer is variable projection with a banded Cholesky factor of G Gᵀ, from
-the SVD start.
+The error of an evaluation is its relative distance from a sparse LU solve of the inner problem.
+That of a fit is how far its cost exceeds the true signal's, relatively; 0 means that it is at least
+as close to the data. The SciPy peer is variable projection with a banded Cholesky factor of G Gᵀ,
+from the SVD start.
 """
 
 from collections.abc import Callable, Iterator

@@ -161,6 +161,12 @@ PoleFit<S> PoleSearch<S>::after_exchanges(PoleFit<S> fit) const {
         starts.push_back(std::move(poles));
       }
     }
+    // Gaps can hide the sign of a mode that lasts only a few samples.
+    for (size_t i = 0; signal_.records[0].weights && i < fit.poles().size(); ++i) {
+      Poles flipped = fit.poles();
+      flipped[i] = is_complex<S> ? -flipped[i] : -std::conj(flipped[i]);
+      if (std::abs(std::log(abs2(flipped[i]))) > 0.1) starts.push_back(flipped);
+    }
     if (starts.empty()) break;
     Fits fits = rough_fits(starts, 20);
     const double gain = fit.cost() - cheapest(fits).cost();

@@ -41,6 +41,12 @@ void StructuredData<S>::anchor_missing(Index first, Index count, double usual) {
 }
 
 template <class S>
+bool StructuredData<S>::meets_pins(const Vector<S>& approx) const {
+  return std::all_of(pins.begin(), pins.end(),
+                     [&](Index k) { return std::abs(approx[k] - values[k]) <= 1e-9; });
+}
+
+template <class S>
 KernelForm<S>::KernelForm(StructuredData<S> given, Index kernel_rows, double given_slack)
     : data(std::move(given)),
       slack(given_slack),
@@ -50,6 +56,8 @@ KernelForm<S>::KernelForm(StructuredData<S> given, Index kernel_rows, double giv
     data.anchor_missing(0, data.values.size(), 1);
     constraints = Constraints(data.layout, data.weights_or_null(), kernel_rows, slack);
   }
+  for (const Index k : data.pins) energy -= (data.weights[k] - 1) * abs2(data.values[k]);
+  energy = std::max(energy, 0.0);
   data.needs_pivoting |= data.dense || (data.weights.size() && has_very_light_weights(constraints));
 }
 

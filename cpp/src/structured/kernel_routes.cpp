@@ -48,7 +48,9 @@ double project(const SlraTask<S>& task, const KernelForm<S>& form, Solution<S>& 
   if (!is_finite(projector.evaluate(solution.kernel))) return kInfinity;
   solution.approx = refined ? projector.refined_approx() : projector.approx();
   solution.summary.cost = task.cost(solution.approx);
-  return violation(form.data, solution.kernel, solution.approx);
+  return form.data.meets_pins(solution.approx)
+             ? violation(form.data, solution.kernel, solution.approx)
+             : kInfinity;
 }
 
 }  // namespace
@@ -56,6 +58,7 @@ double project(const SlraTask<S>& task, const KernelForm<S>& form, Solution<S>& 
 template <class S>
 Solution<S> solve_by_kernel(const SlraTask<S>& task, std::vector<Matrix<S>> starts) {
   StructuredData<S> data = task.data;
+  if (!task.alternating) pin_scattered(data);
   const Vector<double> factors = equilibrate(data);
   const KernelForm<S> form(std::move(data), task.d());
   if (task.init.size()) starts = {task.init};

@@ -58,7 +58,7 @@ bool solve_reformulated(const SlraTask<S>& task, const Mosaic& mosaic, Solution<
   const bool has_common_poles = (channels == 1 || mosaic.records() == 1) && d >= channels &&
                                 !task.alternating && task.rank <= ExponentialOptions::kMaxOrder &&
                                 2 * task.rank <= mosaic.series[0][0].length;
-  if (has_common_poles) best = solve_by_poles(task, mosaic);
+  if (has_common_poles) keep_better(best, solve_by_poles(task, mosaic));
   bool complete = true;
   for (Index outputs = 1; outputs <= std::min(channels, d); ++outputs) {
     if (outputs == channels && has_common_poles && !task.data.dense) continue;
@@ -80,6 +80,7 @@ SlraTask<S> transposed(const SlraTask<S>& task) {
   SlraTask<S> result = task;
   result.data.layout = Layout<S>(structure, layout.length);
   result.data.layout.offset = layout.offset.transpose();
+  result.is_transposed = true;
   return result;
 }
 
@@ -170,14 +171,17 @@ Solution<S> solve_structured(const SlraTask<S>& given) {
       !(given.init.size() && layout.phi.size())) {
     return solve_by_poles(given, *mosaic);
   }
-  if (layout.rows() > layout.cols && !layout.phi.size() && !given.init.size()) {
-    Solution<S> solution = solve_structured(transposed(given));
-    solution.kernel.resize(0, 0), solution.image.resize(0, 0);
-    return solution;
+  // The wider way round has fewer constraints. A square matrix is tried both ways, since in one of
+  // them the constraints may be dependent at the solution, as in a Sylvester matrix.
+  Solution<S> best;
+  if (layout.rows() >= layout.cols && !layout.phi.size() && !given.init.size() &&
+      !given.is_transposed) {
+    best = solve_structured(transposed(given));
+    best.kernel.resize(0, 0), best.image.resize(0, 0);
+    if (layout.rows() > layout.cols) return best;
   }
 
   SlraTask<S> task = given;
-  Solution<S> best;
   if (mosaic) interpolate_series(*mosaic, task.data);
   const bool complete = mosaic && !task.init.size() && solve_reformulated(task, *mosaic, best);
   const bool room = has_room(task.data, d);
@@ -186,7 +190,7 @@ Solution<S> solve_structured(const SlraTask<S>& given) {
   // The penalty method finds what the others cannot express, but its time grows with d^3 rows^2.
   const double operations = double(layout.cols * d) * abs2(double(d * layout.rows()));
   const bool worthwhile =
-      mosaic && !complete && !task.init.size() && operations < (room ? 1e7 : 1e9);
+      !complete && !task.init.size() && !task.alternating && operations < (room ? 1e7 : 1e9);
   if (!best.found() || worthwhile)
     keep_better(best, solve_by_penalty(task, starts_from(task, best)));
   return best;

@@ -55,6 +55,26 @@ KernelSearch<S> search_long(const KernelForm<S>& form, std::vector<Matrix<S>> st
   return {race(form, leaders, progress, {}, counts), starts};
 }
 
+// Stiff pins make narrow valleys, so the search has them soft, and its minima follow as they
+// stiffen.
+template <class S>
+KernelSearch<S> search_pinned(const KernelForm<S>& form, std::vector<Matrix<S>> starts,
+                              std::uint64_t seed, Progress& progress, bool counts) {
+  StructuredData<S> data = form.data;
+  data.pins.clear();
+  for (double stiffness = 10; stiffness < data.kStiffest / 10; stiffness *= 100) {
+    data.weights(form.data.pins).fill(stiffness);
+    const KernelForm<S> softer(data, form.d(), form.slack);
+    const auto minima = stiffness == 10
+                            ? search_kernels(softer, starts, seed, progress, false).minima
+                            : race(softer, starts, progress, {}, false);
+    starts.clear();
+    for (size_t i = 0; i < std::min<size_t>(4, minima.size()); ++i)
+      starts.push_back(minima[i].kernel());
+  }
+  return {race(form, starts, progress, {}, counts), starts};
+}
+
 template <class S>
 void add_general_starts(const KernelForm<S>& form, const Matrix<S>& T, Random& random,
                         std::vector<Matrix<S>>& starts) {
@@ -99,6 +119,8 @@ bool search_system(const KernelForm<double>& form, const Matrix<double>& T, Rand
 template <class S>
 KernelSearch<S> search_kernels(const KernelForm<S>& form, std::vector<Matrix<S>> starts,
                                std::uint64_t seed, Progress& progress, bool counts) {
+  if (!form.data.pins.empty())
+    return search_pinned(form, std::move(starts), seed, progress, counts);
   if (form.data.layout.cols > 2 * kPieces * kPieceColumns && !form.data.dense)
     return search_long(form, std::move(starts), seed, progress, counts);
   const Matrix<S> T = column_triangle(form.data.layout, form.data.values.data());

@@ -25,6 +25,7 @@ struct SlraTask {
   bool alternating;
   std::uint64_t seed;
   Progress& progress;
+  bool is_transposed = false;
 
   Index d() const { return data.layout.rows() - rank; }
   // In the caller's units.

@@ -63,6 +63,17 @@ Vector<double> row_deviations(const StructuredData<S>& data) {
 }
 
 template <class S>
+void pin_scattered(StructuredData<S>& data) {
+  if (!data.weights.size() || data.weights.maxCoeff() < kInfinity) return;
+  std::vector<Index> surplus(data.layout.inner_rows);  // of noisy over exact entries
+  data.layout.each_entry(
+      [&](Index i, Index, Index k) { surplus[i] += data.weights[k] < kInfinity ? 1 : -1; });
+  data.layout.each_entry([&](Index i, Index, Index k) {
+    if (surplus[i] > 0 && data.weights[k] == kInfinity) data.pin(k);
+  });
+}
+
+template <class S>
 Vector<double> equilibrate(StructuredData<S>& data) {
   Layout<S>& layout = data.layout;
   const Vector<double> norms = column_triangle(layout, data.values.data()).colwise().norm();
@@ -96,6 +107,7 @@ Matrix<S> random_start(const Matrix<S>& T, Index d, Random& random) {
   template Matrix<S> least_singular_rows(const Matrix<S>&, Index, const Vector<double>&);     \
   template Matrix<S> regression_rows(const Matrix<S>&, const std::vector<Index>&);            \
   template Vector<double> row_deviations(const StructuredData<S>&);                           \
+  template void pin_scattered(StructuredData<S>&);                                            \
   template Vector<double> equilibrate(StructuredData<S>&);                                    \
   template std::vector<Matrix<S>> singular_starts(const StructuredData<S>&, const Matrix<S>&, \
                                                   Index);                                     \

@@ -22,6 +22,10 @@ Matrix<S> regression_rows(const Matrix<S>& T, const std::vector<Index>& predicte
 template <class S>
 Vector<double> row_deviations(const StructuredData<S>& data);
 
+// Pins the exact parameters that lie among noisy ones in a row.
+template <class S>
+void pin_scattered(StructuredData<S>& data);
+
 // Scales the rows of S to like size, through phi, and returns the factors. A kernel of the new S
 // times those is one of the old.
 template <class S>

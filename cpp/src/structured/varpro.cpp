@@ -1,4 +1,6 @@
 // The public Varpro: the kernel form in the caller's units, with the exact Jacobian.
+#include <utility>
+
 #include "least_squares/pivoted_qr.hpp"
 #include "orthofit/compiled/structured.hpp"
 #include "structured/kernel_form.hpp"
@@ -20,22 +22,29 @@ struct Varpro::Impl {
     const Matrix<double> R = scale * map(given);
     require(d > 1 ? PivotedQr<double>(R.transpose(), d, d, 1e-13).steps() == d : !R.isZero(0),
             "R must have independent rows");
-    if (!form || form->d() != d) {
-      const Index free =
+    if (!form || form->d() != d || (form->slack > 0 && has_room)) {
+      has_room =
+          d * layout.cols <=
           count_free(layout, observations.weights.size() ? observations.weights.data() : nullptr);
-      if (d * layout.cols > free) {
-        set_no_solution(outcome, "R S = 0 is ", d * layout.cols, " constraints on ", free,
-                        " free parameters; use fewer rows in R, or slra");
-        return outcome;
-      }
-      projector.reset();
-      form.emplace(StructuredData<double>(layout, observations), d);
+      prepare(d, has_room ? 0 : kSlack);
     }
-    if (!projector) projector.emplace(*form);
     cost = projector->evaluate(R);
-    if (!is_finite(cost))
-      set_no_solution(outcome, "the constraints R S = 0 are dependent for this R");
+    if (!is_finite(cost) && has_room) prepare(d, kSlack), cost = projector->evaluate(R);
+    if (form->slack == 0) return outcome;
+
+    const double with_slack = std::exchange(cost, observations.misfit(projector->approx().data()));
+    if (!(with_slack - cost <= form->energy + cost)) {
+      set_no_solution(outcome, "no parameters give R S = 0 for this R and keep the exact entries");
+    }
     return outcome;
+  }
+
+  // Dependent constraints get a slack too small to matter, and missing parameters an anchor.
+  void prepare(Index d, double slack) {
+    StructuredData<double> data(layout, observations);
+    if (slack > 0) data.anchor_missing(0, layout.length, 1);
+    projector.reset();
+    projector.emplace(form.emplace(std::move(data), d, slack));
   }
 
   // Differentiating the inner problem along dR gives the same system with f = -dG^H y and
@@ -50,7 +59,7 @@ struct Varpro::Impl {
       const kernels::BandColumn& column = G.columns[c];
       double* f = &dx[c * width];
       std::fill_n(f, width, 0.0);
-      for (Index a = 0; a < d; ++a, f += rows) {
+      for (Index a = 0; a < d && G.parameters[c] >= 0; ++a, f += rows) {
         for (const auto [i, shift] : G.patterns[column.pattern]) {
           const double value = column.scale * y[column.first + shift * d + a];
           if (!layout.phi.size()) f[i] -= value;
@@ -71,6 +80,8 @@ struct Varpro::Impl {
   const Layout<double> layout;
   std::optional<KernelForm<double>> form;
   std::optional<Projector<double>> projector;
+  static constexpr double kSlack = 1e-8;
+  bool has_room = true;
   double scale = 1, cost = 0;
   Buffer<double> dx, dy;
 };
@@ -116,11 +127,11 @@ Outcome Varpro::jacobian(MatrixView<const double> R, double* r, double* J) {
   const Constraints& G = impl_->form->constraints;
   const Vector<double>& x = impl_->projector->corrections();
   const double unit = impl_->observations.cost_unit(), factor = unit * impl_->scale;
-  if (x.size() < length() || impl_->observations.missing > 0)
+  if (x.size() != length() || impl_->observations.missing > 0 || impl_->form->slack > 0)
     std::fill_n(r, length(), 0.0), std::fill_n(J, length() * n, 0.0);
   for (Index c = 0; c < x.size(); ++c) {
     const Index k = G.parameters[c];
-    if (impl_->observations.weight(k) == 0) continue;
+    if (k < 0 || impl_->observations.weight(k) == 0) continue;
     r[k] = unit * x[c];
     Eigen::Map<Vector<double>>(J + k * n, n) =
         factor * Eigen::Map<Vector<double>>(&impl_->dx[c * width], n);

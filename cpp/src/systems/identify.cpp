@@ -23,14 +23,14 @@ class Chooser {
 
   // Writes the fit out, and returns whether a simulation reproduces it.
   bool adopt(const KernelFit<double>& fit) {
-    const Matrix<double> R = fit.kernel();
+    const Matrix<double>& R = kernel = fit.kernel();
     summary = {};
     fit.loop().summarise(progress_, summary);
 
     summary.cost = summary.history.back() = data_.write_nearest(R, nearest_);
     summary.model = data_.model(R);
-    const RowMatrix<double> kernel = data_.callers_kernel(R);
-    summary.kernel.assign(kernel.data(), kernel.data() + kernel.size());
+    const RowMatrix<double> rows = data_.callers_kernel(R);
+    summary.kernel.assign(rows.data(), rows.data() + rows.size());
     bool reproduced = true;
     for (size_t r = 0; r < records_.size(); ++r) {
       const Index length = records_[r].y.rows, m = summary.model.inputs, p = summary.model.outputs;
@@ -54,9 +54,8 @@ class Chooser {
       return true;
 
     for (const KernelFit<double>& fit : minima) search.starts.push_back(fit.kernel());
-    const std::optional<KernelFit<double>> stable =
-        stable_fit(equations_, search.starts, progress_);
-    if (!stable) return first != minima.end();
+    const std::optional<KernelFit<double>> stable = reproducible_stable_fit(search.starts);
+    if (!stable) return first != minima.end() && (adopt(*first), true);
     const double rival =
         std::min(stable->cost(), first == minima.end() ? kInfinity : first->cost());
     // A stable fit may press on the circle beside a minimum that grows little enough.
@@ -67,17 +66,41 @@ class Chooser {
     return true;
   }
 
+  Matrix<double> kernel;  // of the summary, in the form's units
   IdentifySummary summary;
 
  private:
+  // Even a stable model may not simulate. With an offset, a pole at 1 puts the operating point out
+  // of reach, so the poles retreat from the circle. Redundant outputs leave some poles free to
+  // spoil the matrices, so the starts are tried alone.
+  std::optional<KernelFit<double>> reproducible_stable_fit(
+      const std::vector<Matrix<double>>& starts) {
+    std::optional<KernelFit<double>> best;
+    std::vector<Matrix<double>> leaders = starts;
+    for (const double decay : {0.0, 1e-3, 0.03, 0.3, 1.0, 5.0}) {  // over the longest record
+      best = stable_fit(equations_, leaders, std::exp(-decay / longest()), progress_);
+      if (!best) break;
+      if (adopt(*best)) return best;
+      leaders = {best->kernel()};
+    }
+    best.reset();
+    for (const Matrix<double>& start : starts) {
+      auto fit = stable_fit(equations_, {start}, std::exp(-0.1 / longest()), progress_);
+      if (fit && (!best || fit->cost() < best->cost()) && adopt(*fit)) best = std::move(fit);
+    }
+    return best;
+  }
+
+  double longest() const {
+    const auto shorter = [](auto& a, auto& b) { return a.y.rows < b.y.rows; };
+    return double(std::max_element(records_.begin(), records_.end(), shorter)->y.rows);
+  }
+
   // Finishes the descent, unless the fit is hopeless as it stands.
   bool adopt_if_allowed(KernelFit<double>& fit, PolePolicy policy) {
-    const auto shorter = [](auto& a, auto& b) { return a.y.rows < b.y.rows; };
-    const double length =
-        double(std::max_element(records_.begin(), records_.end(), shorter)->y.rows);
     const double largest = policy == PolePolicy::any      ? 1e300
                            : policy == PolePolicy::stable ? 1
-                                                          : std::exp(60 / length);
+                                                          : std::exp(60 / longest());
     const auto is_inside = [&] {
       return spectral_radius(equations_.dynamics(fit.kernel()).A) <= largest;
     };
@@ -86,7 +109,7 @@ class Chooser {
       Projector<double> projector(equations_.form());
       fit.descend(projector, progress_);
     }
-    return is_inside() && is_finite(fit.cost()) && (adopt(fit) || policy != PolePolicy::simulable);
+    return is_inside() && is_finite(fit.cost()) && (adopt(fit) || policy == PolePolicy::any);
   }
 
   const std::vector<SystemRecord>& records_;
@@ -106,12 +129,6 @@ IdentifySummary compiled::identify(const std::vector<SystemRecord>& records, Ind
   const SystemData data(records, lag, options);
   Progress progress(options, data.cost_unit());
   Chooser chooser(records, data, nearest, progress);
-  if (!data.has_room()) {
-    set_no_solution(chooser.summary,
-                    "too many entries are exact: those that may change are fewer than the "
-                    "equations of the model");
-    return chooser.summary;
-  }
   const KernelForm<double>& form = data.equations().form();
   KernelSearch<double> search;
   if (options.init) {
@@ -120,10 +137,15 @@ IdentifySummary compiled::identify(const std::vector<SystemRecord>& records, Ind
   } else {
     search = search_kernels(form, {}, options.seed, progress);
   }
-  if (!chooser.choose(std::move(search), options.poles)) {
+  const auto meets = [&](const Matrix<double>& R) { return data.meets_exact_entries(R); };
+  const bool feasible = search.minima.empty() || meets(search.minima[0].kernel());
+  if (feasible && !chooser.choose(std::move(search), options.poles)) {
     set_no_solution(chooser.summary,
-                    "the data determine no causal model of this lag; check that the outputs vary "
-                    "and depend on the inputs");
+                    "no model of this lag was found that a simulation reproduces; remove any "
+                    "output that repeats others, or lower the lag");
+  } else if (!feasible || !meets(chooser.kernel)) {
+    set_no_solution(chooser.summary,
+                    "no model of this lag was found that meets all the exact entries");
   }
   return chooser.summary;
 }

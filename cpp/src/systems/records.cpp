@@ -101,7 +101,7 @@ Structure SystemData::structure() const {
   return MosaicHankel(heights, widths);
 }
 
-void SystemData::fill(Vector<double>& p, Vector<double>& weights) const {
+void SystemData::fill(Vector<double>& p, Vector<double>& weights) {
   weights.fill(kInfinity);
   p.setZero();
   for (size_t r = 0; r < records_.size(); ++r) {
@@ -116,6 +116,18 @@ void SystemData::fill(Vector<double>& p, Vector<double>& weights) const {
         weights[k] = exact && weight > 0 ? kInfinity : weight;
       }
     }
+  }
+  const auto unit_of = [&](const Channel& channel) {
+    double largest = 0;
+    for (const auto& record : mosaic_.series)
+      largest =
+          std::max(largest, map(record[channel.in_mosaic].in(p.data())).cwiseAbs().maxCoeff());
+    return 1 / unit_scale(largest);
+  };
+  for (Index c = 0; c < m_ && options_.errors == Errors::output; ++c) {
+    channels_[c].gain =
+        std::clamp(unit_of(channels_.back()) / unit_of(channels_[c]), 0x1p-1000, 0x1p1000);
+    for (const auto& record : mosaic_.series) map(record[c].in(p.data())) *= channels_[c].gain;
   }
   // The "ones" are as large as the data, whatever its units.
   const double size = 1 / unit_scale(p.cwiseAbs().maxCoeff());
@@ -135,6 +147,18 @@ void SystemData::anchor_missing_inputs(StructuredData<double>& data) const {
       const double ratio = usual / (values.squaredNorm() / double(values.size()));
       data.anchor_missing(record[c].first, record[c].length,
                           ratio > 0 && is_finite(ratio) ? ratio : 1);
+    }
+  }
+}
+
+// Where too few entries are free to meet the equations, only the right model can.
+void SystemData::pin_exact_outputs(StructuredData<double>& data) const {
+  pin_scattered(data);
+  if (count_free(data.layout, data.weights_or_null()) >= p_ * data.layout.cols) return;
+  for (const auto& record : mosaic_.series) {
+    for (Index k = record[channels_[m_].in_mosaic].first;
+         k < record.back().first + record.back().length; ++k) {
+      if (data.weights[k] == kInfinity) data.pin(k);
     }
   }
 }
@@ -168,6 +192,7 @@ SystemData::SystemData(const std::vector<SystemRecord>& records, Index lag,
   StructuredData<double> data(Layout<double>(blocks, length), *observations_);
   interpolate_series(mosaic_, data);
   anchor_missing_inputs(data);
+  pin_exact_outputs(data);
   equilibrate(data);
   form_.emplace(std::move(data), p_);
   std::vector<Index> outputs(p_);
@@ -175,8 +200,11 @@ SystemData::SystemData(const std::vector<SystemRecord>& records, Index lag,
   equations_.emplace(*form_, mosaic_, outputs);
 }
 
-bool SystemData::has_room() const {
-  return Index(form_->constraints.columns.size()) >= form_->constraints.count;
+bool SystemData::meets_exact_entries(const Matrix<double>& R) const {
+  if (form_->data.pins.empty()) return true;
+  Projector<double> projector(*form_);
+  projector.evaluate(R);
+  return form_->data.meets_pins(projector.approx());
 }
 
 // A row of the form is scale (sample - centre) / unit, and the common 1 / unit does not matter.
@@ -194,7 +222,7 @@ Matrix<double> SystemData::basis_change(bool inverse) const {
     const Channel& channel = channels_[c];
     for (Index shift = 0; shift < mosaic_.height(channel.in_mosaic); ++shift) {
       const Index row = mosaic_.rows[channel.in_mosaic][shift], column = shift * q + c;
-      const double scale = equations_->scale(channel.in_mosaic, shift);
+      const double scale = channel.gain * equations_->scale(channel.in_mosaic, shift);
       to_callers(row, column) = scale, to_own(column, row) = 1 / scale;
       if (options_.offset)
         to_callers(row, width - 1) = -scale * channel.centre,
@@ -258,7 +286,7 @@ double SystemData::write_nearest(const Matrix<double>& R,
         const Index k = series.first + t + channel.delay;
         const bool is_fitted =
             channel.delay < series.length - t && observations_->weight(k) < kInfinity;
-        target[t] = is_fitted               ? approx[k] * observations_->unit + channel.centre
+        target[t] = is_fitted ? approx[k] * observations_->unit / channel.gain + channel.centre
                     : samples.weight(t) > 0 ? samples.values[t]
                     : t > 0                 ? target[t - 1]
                                             : 0;

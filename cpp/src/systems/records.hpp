@@ -16,8 +16,7 @@ class SystemData {
 
   const Equations& equations() const { return *equations_; }
   double cost_unit() const { return observations_->cost_unit(); }
-  // Whether the entries that may change are enough to meet the equations.
-  bool has_room() const;
+  bool meets_exact_entries(const Matrix<double>& R) const;
 
   // Between a kernel of the form and one as IdentifySummary has it.
   Matrix<double> callers_kernel(const Matrix<double>& R) const;
@@ -33,13 +32,15 @@ class SystemData {
   struct Channel {
     bool is_input;
     Index column, in_mosaic, delay;
-    double centre;  // subtracted if there is an offset, which takes it up
+    double centre;    // subtracted if there is an offset, which takes it up
+    double gain = 1;  // then applied; it brings an exact input to the size of the outputs
   };
 
   void check() const;
   void list_channels();
   Structure structure() const;
-  void fill(Vector<double>& p, Vector<double>& weights) const;
+  void fill(Vector<double>& p, Vector<double>& weights);
+  void pin_exact_outputs(StructuredData<double>& data) const;
   void anchor_missing_inputs(StructuredData<double>& data) const;
   // The change of basis from the caller's kernel to the form's.
   Matrix<double> basis_change(bool inverse) const;

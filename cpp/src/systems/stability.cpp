@@ -44,17 +44,18 @@ Penalty<double> outside_penalty(const Equations& equations, double stiffness, do
 
 std::optional<KernelFit<double>> stable_fit(const Equations& equations,
                                             const std::vector<Matrix<double>>& starts,
-                                            Progress& progress) {
+                                            double largest, Progress& progress) {
   const KernelForm<double>& form = equations.form();
-  const double length = double(form.data.layout.cols), radius = 1 - 1e-4 / length;
+  const double length = double(form.data.layout.cols), radius = largest * (1 - 1e-4 / length);
   Projector<double> projector(form);
   std::vector<Matrix<double>> inside;
   double lowest = kInfinity;
   for (const Matrix<double>& start : starts) {
     const Dynamics dynamics = equations.dynamics(start);
-    const bool stable = spectral_radius(dynamics.A) <= 1;
-    inside.push_back(stable ? start
-                            : equations.kernel(reflected(dynamics, 1 - 0.1 / length), projector));
+    const bool stable = spectral_radius(dynamics.A) <= largest;
+    inside.push_back(
+        stable ? start
+               : equations.kernel(reflected(dynamics, largest * (1 - 0.1 / length)), projector));
     if (inside.back().allFinite()) lowest = std::min(lowest, projector.evaluate(inside.back()));
   }
   if (!is_finite(lowest)) return {};
@@ -63,22 +64,22 @@ std::optional<KernelFit<double>> stable_fit(const Equations& equations,
   double stiffness = length * std::sqrt(lowest + kEpsilon * form.energy);
   std::vector<KernelFit<double>> fits =
       race(form, inside, progress, outside_penalty(equations, stiffness, radius));
-  for (int round = 0;
-       round < 4 && !fits.empty() && spectral_radius(equations.dynamics(fits[0].kernel()).A) > 1;
+  for (int round = 0; round < 4 && !fits.empty() &&
+                      spectral_radius(equations.dynamics(fits[0].kernel()).A) > largest;
        ++round) {
     fits = race(form, {fits[0].kernel()}, progress,
                 outside_penalty(equations, stiffness *= 10, radius));
   }
   if (fits.empty()) return {};
   Dynamics dynamics = equations.dynamics(fits[0].kernel());
-  if (spectral_radius(dynamics.A) <= 1) return std::move(fits[0]);
+  if (spectral_radius(dynamics.A) <= largest) return std::move(fits[0]);
 
   // Poles that meet on the circle defeat the penalty. Then all are drawn in together.
-  for (double margin = 1 - radius; margin < 1; margin *= 10) {
-    dynamics.A *= (1 - margin) / spectral_radius(dynamics.A);
+  for (double margin = 1e-4 / length; margin < 1; margin *= 10) {
+    dynamics.A *= largest * (1 - margin) / spectral_radius(dynamics.A);
     KernelFit<double> fit(form, equations.kernel(dynamics, projector));
     fit.descend(projector, progress, {0});
-    if (spectral_radius(equations.dynamics(fit.kernel()).A) <= 1) return fit;
+    if (spectral_radius(equations.dynamics(fit.kernel()).A) <= largest) return fit;
   }
   return {};
 }

@@ -5,9 +5,10 @@
 
 namespace orthofit {
 
-// The best stable fit from these starts; none if no start has a cost.
+// The best fit from these starts with no pole beyond the radius `largest`; none if no start has a
+// cost.
 std::optional<KernelFit<double>> stable_fit(const Equations& equations,
                                             const std::vector<Matrix<double>>& starts,
-                                            Progress& progress);
+                                            double largest, Progress& progress);
 
 }  // namespace orthofit

@@ -56,7 +56,8 @@ Kernels relocated_starts(const Equations& equations, const Matrix<double>& R, Ra
   const KernelForm<double>& form = equations.form();
   const Dynamics dynamics = equations.dynamics(R);
   std::vector<Dynamics> moved;
-  for (Index i = 0; i < kTried; ++i)
+  if (spectral_radius(dynamics.A) > 1) moved.push_back(reflected(dynamics, 1));
+  while (Index(moved.size()) < kTried)
     moved.push_back(relocated(dynamics, double(form.data.layout.cols), random));
   std::vector<std::pair<double, Matrix<double>>> tried(kTried);
   parallel_for(kTried, kTried * form.operations(), [&](Index i) {

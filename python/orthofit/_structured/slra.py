@@ -48,7 +48,7 @@ class GcdResult(IterativeResult):
     """What `approximate_gcd` returns. Coefficients are lowest first."""
 
     divisor: Array
-    """Of unit norm, with a positive leading coefficient."""
+    """Of unit norm, with a leading coefficient that is not negative."""
     approx: list[Array] = field(repr=False)
     """The nearest polynomials that it divides."""
 

@@ -91,7 +91,7 @@ class SystemFit(IterativeResult):
 
     def _model(self) -> tuple[Any, ...]:
         parts = self.A, self.B, self.C, self.D, self.y_offset
-        return *(as_real_array(part, "the model").ravel() for part in parts), self.delay
+        return (*(as_real_array(part, "the model").ravel() for part in parts), self.delay)
 
 
 def identify(
