@@ -100,3 +100,22 @@ def test_bad_input_is_named(rng):
     with pytest.raises(of.NoSolutionError, match="row 2 has too few"):
         of.nmf(D, 1)
     assert_array_equal(np.isnan(of.nmf(D, 1, on_failure="nan").approx), np.isnan(D))
+
+
+@pytest.mark.parametrize("heavy", [1e6, 1e12, 1e16])
+def test_enormous_weights_pin_their_entries(rng, heavy):
+    truth, pins = (0.5 + rng.random((30, 2))) @ rng.random((2, 10)), rng.random((30, 10)) < 0.1
+    D = np.where(pins, truth, truth + 0.01 * rng.standard_normal(truth.shape))
+    fit = of.nmf(D, 2, weights=np.where(pins, heavy, 1))
+    assert fit.cost == pytest.approx(of.lra(D, 2, weights=np.where(pins, 1e6, 1)).cost, rel=1e-2)
+    assert_allclose(fit.approx[pins], D[pins], atol=1e-5)
+
+
+@pytest.mark.parametrize("light", [1e-30, 1e-200])
+@pytest.mark.parametrize("fit", [of.nmf, of.lra])
+def test_negligible_weights_are_as_good_as_gaps(rng, fit, light):
+    D = rng.random((40, 2)) @ rng.random((2, 20)) + 0.01 * rng.standard_normal((40, 20))
+    kept = rng.random(D.shape) < 0.45
+    D[~kept] = 10 * rng.random(np.sum(~kept))
+    expected = fit(D, 2, weights=kept).cost
+    assert fit(D, 2, weights=np.where(kept, 1, light)).cost == pytest.approx(expected, rel=1e-4)

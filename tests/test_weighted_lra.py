@@ -210,3 +210,17 @@ def test_bad_data_is_named():
         of.lra([[1, 2], [np.inf, 3]], 1)
     with pytest.raises(TypeError, match="complex"):
         of.lra([[1j, 2], [np.nan, 3]], 1)
+
+
+@pytest.mark.parametrize("heavy", [1e14, 1e20])
+@pytest.mark.parametrize(
+    ("shape", "center"), [((30, 10), False), ((30, 10), True), ((10, 30), True)]
+)
+def test_enormous_weights_pin_their_entries(rng, heavy, shape, center):
+    truth, pins = planted(rng, *shape, 2), rng.random(shape) < 0.1
+    D = np.where(pins, truth, truth + 0.05 * normal(rng, *shape))
+    mild = of.lra(D, 2, center=center, weights=np.where(pins, 1e8, 1))
+    fit = of.lra(D, 2, center=center, weights=np.where(pins, heavy, 1))
+    assert fit.cost < np.sum((D - truth) ** 2)
+    assert np.sum((D - fit.approx) ** 2) == pytest.approx(mild.cost, rel=1e-5)
+    assert_allclose(fit.approx[pins], D[pins], atol=1e-10)

@@ -6,7 +6,7 @@
 #include "core/levenberg_marquardt.hpp"
 #include "core/threads.hpp"
 #include "low_rank/basis.hpp"
-#include "low_rank/pattern.hpp"
+#include "low_rank/tempered.hpp"
 #include "low_rank/truncated_svd.hpp"
 
 namespace orthofit {
@@ -178,7 +178,9 @@ bool revive(const Problem& problem, Pair& pair) {
 
 // Each factor is pushed past its update by `beta` times its last change (Ang and Gillis, 2019). A
 // step that raises the cost is taken back, so `best` only improves.
-void descend(const Problem& problem, Pair& best, Progress& progress, IterationSummary& summary) {
+// Below a cost of `floor`, the tolerance is relative to that.
+void descend(const Problem& problem, double floor, Pair& best, Progress& progress,
+             IterationSummary& summary) {
   const IterationOptions& options = progress.options();
   std::vector<double>& costs = summary.history;
   costs = {
@@ -219,7 +221,7 @@ void descend(const Problem& problem, Pair& best, Progress& progress, IterationSu
       summary.stop_reason = StopReason::callback;
       return;
     }
-    const double level = std::max(costs.back(), 1e-9 * problem.total);
+    const double level = std::max(costs.back(), floor);
     const bool slow =
         costs.size() > 10 && costs.end()[-11] - costs.back() <= 10 * options.tolerance * level;
     if (!slow && !stuck) continue;
@@ -229,6 +231,34 @@ void descend(const Problem& problem, Pair& best, Progress& progress, IterationSu
     }
     ahead = last = best, plain = true;
   }
+}
+
+// Starts from the SVD, and follows the minimum as the cap on stiff weights rises. Returns the cost
+// of zero under the lowest cap, in the units of `problem`.
+double start(const Pattern& pattern, const Problem& problem, IterationOptions options, Pair& pair) {
+  Tempered tempered(pattern);
+  if (tempered.stiffness() < 5e3) return start_from_svd(problem, pair), problem.total;
+  options.callback = {}, options.max_iterations = std::min<Index>(options.max_iterations, 1000);
+  double total = 0;
+  for (double ratio = 10; ratio < std::min(tempered.stiffness(), kStiffest); ratio *= 10) {
+    const Problem stage(tempered.capped(ratio));
+    const double unit = abs2(problem.weight_root / stage.weight_root);
+    if (ratio == 10) start_from_svd(stage, pair), total = stage.total * unit;
+    revive(stage, pair);
+    Progress progress(options);
+    IterationSummary summary;
+    descend(stage, total > 0 ? 1e-9 * total / unit : 0, pair, progress, summary);
+  }
+  // Where most weights are negligible instead, the heavy entries are the problem itself.
+  Pair direct = pair;
+  start_from_svd(problem, direct), revive(problem, direct);
+  Progress progress(options);
+  IterationSummary summary;
+  descend(problem, 1e-9 * problem.total, direct, progress, summary);
+  const Side& side = problem.for_right;
+  if (summary.history.back() > side.residuals(pair.left, pair.right, 0, side.weighted.cols()))
+    return total;
+  return pair = std::move(direct), problem.total;
 }
 
 void load_init(const char* name, MatrixView<const double> given, Index rank, Index count,
@@ -272,6 +302,7 @@ IterationSummary compiled::nmf(MatrixView<const double> D, const NmfOptions& opt
   Pair pair{Factor::Zero(r, padded(std::max(m, n))), Factor::Zero(r, padded(std::min(m, n)))};
   Factor &Pt = problem.transposed ? pair.right : pair.left,
          &parts = problem.transposed ? pair.left : pair.right;
+  double total = problem.total;
   if (options.init_P || options.init_L) {
     load_init("L", options.init_L, r, D.cols, pattern.cols, 1, parts);
     const double size = unit_scale(parts.maxCoeff());
@@ -279,11 +310,11 @@ IterationSummary compiled::nmf(MatrixView<const double> D, const NmfOptions& opt
     load_init("P", options.init_P.transposed(), r, D.rows, pattern.rows, problem.scale / size, Pt);
     require(Pt.maxCoeff() < 1e60, "init is far larger than D");
   } else {
-    start_from_svd(problem, pair);
+    total = start(pattern, problem, options, pair);
   }
   revive(problem, pair);
   Progress progress(options, 1 / problem.scale / problem.weight_root);
-  descend(problem, pair, progress, summary);
+  descend(problem, 1e-9 * total, pair, progress, summary);
   for (double& cost : summary.history) cost = progress.callers_cost(cost);
   summary.cost = summary.history.back();
 

@@ -109,8 +109,16 @@ SparseLines::SparseLines(const Pattern& pattern, const Vector<double>& offset, b
   start.assign((by_columns ? cols : rows).size() + 1, 0);
   balance.setZero(Index((by_columns ? rows : cols).size()));
   std::vector<Index> seen(length());
+  // Weights below this are as good as zero, and must not decide what is typical.
+  std::vector<double> least(length());
+  if (pattern.noise.weights) {
+    each([&](Index, Index place, Index, Index, double w) {
+      least[place] = std::max(least[place], 1e-26 * w);
+    });
+  }
   each([&](Index line, Index place, Index, Index, double w) {
     ++start[line + 1], ++seen[place];
+    w = std::max(w, least[place]);
     if (w != 1) balance[place] += std::ilogb(w);
   });
   for (Index i = 0; i < length(); ++i) {

@@ -82,7 +82,7 @@ struct Tally {
 Minimum search(const SparseLines& data, Unknowns unknowns, const Matrix<double>& init,
                const LraOptions& options) {
   Progress progress(options, data.unit);
-  const Index asked = options.starts.value_or(init.size() ? 1 : 0);
+  const Index asked = options.starts.value_or(init.size() && options.init ? 1 : 0);
   Tally tally;
   Attempt best;
   for (bool more = true; more && !progress.stopped();) {

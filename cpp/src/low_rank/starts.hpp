@@ -11,7 +11,7 @@ struct Minimum {
   LraSummary summary;
 };
 
-// `init` is a U to start from, or empty.
+// `init` is a U to start from, or empty. By default it is the only start if `options` has an init.
 Minimum search(const SparseLines& data, Unknowns unknowns, const Matrix<double>& init,
                const LraOptions& options);
 

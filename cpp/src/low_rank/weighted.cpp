@@ -2,6 +2,7 @@
 #include "low_rank/basis.hpp"
 #include "low_rank/lra.hpp"
 #include "low_rank/starts.hpp"
+#include "low_rank/tempered.hpp"
 #include "low_rank/truncated_svd.hpp"
 
 namespace orthofit {
@@ -121,10 +122,10 @@ Matrix<double> initial_point(const Pattern& pattern, const SparseLines& data, Un
   return U;
 }
 
-Fit searched_fit(Pattern& pattern, Index rank, const LraOptions& options) {
+// `start` gives the first start, if it has an init of this rank.
+Fit searched_fit(const Pattern& pattern, Index rank, const LraOptions& options,
+                 const LraOptions& start) {
   Fit fit;
-  static_cast<Outcome&>(fit.summary) = check_determined(pattern, rank, options);
-  if (!fit.summary.ok()) return fit;
   // The search is over the smaller factor.
   const bool by_columns = pattern.rows.size() < pattern.cols.size() &&
                           !pattern.noise.row_cov.first && !pattern.noise.weight_matrix;
@@ -134,8 +135,8 @@ Fit searched_fit(Pattern& pattern, Index rank, const LraOptions& options) {
       options.center ? column_means(pattern) : Vector<double>::Zero(pattern.D.cols);
   const SparseLines data(pattern, offset, by_columns);
   Matrix<double> init;
-  if (options.init && options.init.rows == rank) {
-    init = initial_point(pattern, data, unknowns, by_columns, offset, options);
+  if (start.init && start.init.rows == rank) {
+    init = initial_point(pattern, data, unknowns, by_columns, offset, start);
   }
   Minimum best = search(data, unknowns, init, options);
 
@@ -152,6 +153,28 @@ Fit searched_fit(Pattern& pattern, Index rank, const LraOptions& options) {
     fit.mean[j] = offset[pattern.cols[j]] + (options.center ? left(0, rank) * right(j, rank) : 0);
   }
   return fit;
+}
+
+Fit fit_of_rank(Pattern& pattern, Index rank, const LraOptions& options) {
+  Fit fit;
+  static_cast<Outcome&>(fit.summary) = check_determined(pattern, rank, options);
+  if (!fit.summary.ok()) return fit;
+  Tempered tempered(pattern);
+  if (tempered.stiffness() < 1e10 || options.init || rank == 0) {
+    return searched_fit(pattern, rank, options, options);
+  }
+  LraOptions stage = options;
+  stage.callback = {};
+  Matrix<double> Lt = Matrix<double>::Constant(pattern.D.cols, rank, kNan);
+  Vector<double> mean = Vector<double>::Zero(pattern.D.cols);
+  for (double ratio = 1e6; ratio < std::min(tempered.stiffness(), kStiffest); ratio *= 1e3) {
+    fit = searched_fit(tempered.capped(ratio), rank, stage, stage);
+    for (Index j = 0; j < fit.Lt.rows(); ++j) {
+      Lt.row(pattern.cols[j]) = fit.Lt.row(j), mean[pattern.cols[j]] = fit.mean[j];
+    }
+    stage.init = view(Lt).transposed(), stage.init_mean = vector_view(mean), stage.starts = 1;
+  }
+  return searched_fit(pattern, rank, options, stage);
 }
 
 // Rewrites the fit with orthonormal L, orthogonal P and, if it has a mean, centred P.
@@ -194,7 +217,7 @@ LraSummary weighted_lra(MatrixView<const double> D, const LraOptions& options,
     fit = separable_fit(pattern, options);
   } else {
     for (Index rank = options.rank.value_or(0);; ++rank) {
-      fit = searched_fit(pattern, rank, options);
+      fit = fit_of_rank(pattern, rank, options);
       if (options.rank || !fit.summary.ok() || fit.close_enough ||
           rank == std::min(D.rows, D.cols) || fit.summary.stop_reason == StopReason::callback) {
         break;
