@@ -228,3 +228,17 @@ def test_misuse_is_named():
         of.fit_ellipsoid(arc(500, 3).T)
     with pytest.raises(ValueError, match="method"):
         of.fit_quadric(arc(9, 3), method="geometric")
+
+
+@pytest.mark.parametrize("heavy", [1e12, 1e30])
+@pytest.mark.parametrize("pins", [1, 2])
+def test_an_enormous_weight_pins_the_surface(rng, heavy, pins):
+    points = on_ellipsoid(rng, 30, [3, 2], 0.05)
+    mild, stiff = (np.r_[[weight] * pins, np.ones(30 - pins)] for weight in (1e5, heavy))
+    for method in "geometric", "algebraic":
+        fit = of.fit_ellipsoid(points, weights=stiff, method=method)
+        near = of.fit_ellipsoid(points, weights=mild, method=method)
+        assert_allclose(fit.semi_axes, near.semi_axes, rtol=1e-4)
+        assert_allclose(fit.distances(points[:pins]), 0, atol=1e-6)
+    sphere = of.fit_sphere(points, weights=stiff)
+    assert sphere.cost == pytest.approx(of.fit_sphere(points, weights=mild).cost, rel=1e-3)

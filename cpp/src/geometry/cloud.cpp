@@ -1,5 +1,7 @@
 #include "geometry/cloud.hpp"
 
+#include <algorithm>
+
 #include "core/decompositions.hpp"
 #include "least_squares/reduced.hpp"
 #include "least_squares/triangle.hpp"
@@ -8,6 +10,15 @@ namespace orthofit {
 namespace {
 
 constexpr double kRootTwo = 1.4142135623730951;
+
+// Fewer than `needed` points can all be met, so beyond a million times the rest their weights
+// change nothing. They would shrink the cloud's coordinates onto those points, though.
+void cap_pins(Vector<double>& weights, Index needed) {
+  Vector<double> sorted = weights;
+  std::nth_element(sorted.begin(), sorted.begin() + needed - 1, sorted.end(), std::greater<>());
+  const double rest = sorted.tail(sorted.size() - needed + 1).sum();
+  if (rest > 0) weights = weights.cwiseMin(1e6 * rest);
+}
 
 }  // namespace
 
@@ -29,6 +40,7 @@ Cloud::Cloud(MatrixView<const double> points, VectorView<const double> given, co
     for (Index j = 0; j < d; ++j) X(at, j) = points(i, j);
     weights[at++] = given ? given[i] / heaviest : 1;
   }
+  if (given) cap_pins(weights, needed);
   const double total = weights.sum(), scale = unit_scale(X.lpNorm<Eigen::Infinity>());
   weights /= total, X *= scale;
   origin.setZero(d);
