@@ -170,3 +170,11 @@ def test_misuse_is_named():
         of.min_rank(np.full((2, 2), np.nan))
     with pytest.raises(TypeError, match="complex"):
         of.min_rank(np.ones(3), structure=of.Affine([[0, 1]], offset=[[1j, 0]]))
+
+
+def test_the_rank_of_a_completion_ignores_what_the_gap_hides():
+    rng = np.random.default_rng(17)
+    D = rng.standard_normal((30, 3)) * [1, 0.1, 0.01] @ rng.standard_normal((3, 50))
+    fit = of.min_rank(hidden(rng, D, 0.5))
+    assert_allclose(fit.approx, D, atol=1e-4)
+    assert fit.rank == 3

@@ -131,13 +131,17 @@ class Anderson {
 };
 
 // `error` bounds the distance of F from a matrix of the rank that the iteration has found.
-void certify(const Array& F, const Array& Y, double error, MinRankSummary& summary) {
+void certify(const Array& F, const Array& Y, double error, double tolerance,
+             MinRankSummary& summary) {
   const Vector<double> values = reduced_svd(F, Vectors::none).values;
   const double spectral = reduced_svd(Y, Vectors::none).values[0];
-  const double floor = 4 * error + kEpsilon * double(F.rows() + F.cols()) * values[0];
-  summary.rank = (values.array() > floor).count(), summary.norm = values.sum();
+  summary.norm = values.sum();
   const double bound = spectral > 0 ? Y.cwiseProduct(F).sum() / spectral : 0;
   summary.gap = std::clamp(summary.norm - bound, 0.0, summary.norm);
+  // A singular value within the gap may be one that the iteration has yet to remove.
+  const double floor = 4 * error + std::min(summary.gap, tolerance * summary.norm) +
+                       kEpsilon * double(F.rows() + F.cols()) * values[0];
+  summary.rank = (values.array() > floor).count();
 }
 
 void iterate(FeasibleSet& set, Array Z, const MinRankOptions& options, MinRankSummary& summary) {
@@ -163,7 +167,7 @@ void iterate(FeasibleSet& set, Array Z, const MinRankOptions& options, MinRankSu
     const bool cheap =
         error > 1e-4 * level * size && error < 0.1 * errors[std::max<Index>(0, count - 8)];
     if ((error <= level * size && !cheap) || last) {
-      certify(F, residual + Z - X, error, summary);
+      certify(F, residual + Z - X, error, options.tolerance, summary);
       const double excess = summary.gap / (options.tolerance * summary.norm);
       summary.stop_reason = !(excess > 1)        ? StopReason::tolerance
                             : rounded            ? StopReason::precision
@@ -206,7 +210,7 @@ MinRankSummary compiled::min_rank(MatrixView<const double> data, const MinRankOp
   MinRankSummary summary;
   const bool zero = F.norm() <= 16 * kEpsilon;  // the data is scaled to about 1
   if (zero || set.is_one_point()) {
-    if (!zero) certify(F, F, 0, summary);
+    if (!zero) certify(F, F, 0, 0, summary);
     summary.gap = 0, summary.history = {set.cost()};
   } else {
     if (options.init) F = set.matrix_of(options.init), set.project(F);
