@@ -189,3 +189,12 @@ t = np.arange(4.0)
 def test_bad_input_is_named(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+@pytest.mark.parametrize("heavy", [1e30, 1e60])
+def test_a_repeated_heavy_row_adds_nothing_to_the_errors(rng, heavy):
+    X, y, weights = normal(rng, 30, 4), normal(rng, 30), np.ones(30)
+    X[18], y[18], weights[[5, 18]] = X[5], y[5], heavy
+    coef, stderr, _ = exact_fit(rational(np.c_[np.ones(30), X]), y, weights)
+    fit = of.regress(X, y, weights=weights)
+    assert_allclose(np.r_[fit.coef, fit.stderr], np.r_[coef, stderr], rtol=1e-10)

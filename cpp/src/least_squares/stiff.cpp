@@ -99,8 +99,11 @@ StiffReduction<S> reduce_stiff(const LinearProblem<S>& p, WeightRange range) {
     kept = reduce_to_rank(std::move(M), n, rank);
     const Vector<double> folded = weighted.rss();
     for (Index j = 0; j < k; ++j) {
-      residuals[j] = std::hypot(residuals[j], std::sqrt(folded[j]) * root / scales[n + j],
-                                std::sqrt(kept.rss[j]) * middle / scales[n + j]);
+      const double left = std::hypot(std::sqrt(folded[j]) * root, std::sqrt(kept.rss[j]) * middle);
+      // Heavy rows that agree leave only rounding error, which must not drown the lighter ones.
+      const double rounding = 8 * kEpsilon * middle * rows.col(n + j).stableNorm();
+      if (high == 0 || left > rounding)
+        residuals[j] = std::hypot(residuals[j], left / scales[n + j]);
     }
   }
   return {std::move(kept), scales, middle, residuals};
