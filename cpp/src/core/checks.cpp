@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "core/matrix.hpp"
+
 namespace orthofit {
 namespace {
 
@@ -16,13 +18,13 @@ template <class S>
 // 0 * x is NaN exactly when x is not finite, and sums of those need no branch.
 template <class S>
 bool all_finite(VectorView<const S> v) {
-  S sums[4] = {};
-  Index i = 0;
-  for (; i + 4 <= v.size; i += 4) {
-    for (int u = 0; u < 4; ++u) sums[u] += 0.0 * v[i + u];
-  }
-  for (; i < v.size; ++i) sums[0] += 0.0 * v[i];
-  return sums[0] + sums[1] + sums[2] + sums[3] == S(0);
+  if (v.stride != 1) return (0.0 * map(v)).sum() == S(0);
+  const Eigen::Map<const Vector<double>> parts(reinterpret_cast<const double*>(v.data),
+                                               v.size * Index(sizeof(S) / 8));
+  const Index whole = parts.size() / 8 * 8;
+  Eigen::Matrix<double, 8, 1> sums = Eigen::Matrix<double, 8, 1>::Zero();
+  for (Index i = 0; i < whole; i += 8) sums += 0.0 * parts.template segment<8>(i);
+  return sums.sum() + (0.0 * parts.tail(parts.size() - whole)).sum() == 0;
 }
 
 }  // namespace
@@ -43,7 +45,9 @@ void require_finite(const char* name, VectorView<const S> v) {
 
 template <class S>
 void require_finite(const char* name, MatrixView<const S> M, bool matrix) {
-  if (M.cols == 1 && all_finite(M.col(0))) return;
+  bool finite = M.cols == 1 || M.row_stride == 1;
+  for (Index j = 0; finite && j < M.cols; ++j) finite = all_finite(M.col(j));
+  if (finite) return;
   if (M.col_stride == 1 && M.row_stride == M.cols && all_finite<S>({M.data, M.rows * M.cols, 1})) {
     return;
   }

@@ -23,6 +23,16 @@ void multiply(MatrixView<const S> A, MatrixView<const S> B, MatrixView<S> C,
   if (C.rows == 0 || C.cols == 0) return;
   const auto& kernel = kernels_for<S>();
   const auto [alpha, accumulate, conjugate] = options;
+  if (C.rows * C.cols * A.cols <= 64) {  // less than a kernel takes to get going
+    for (Index i = 0; i < C.rows; ++i) {
+      for (Index j = 0; j < C.cols; ++j) {
+        S total = 0;
+        for (Index t = 0; t < A.cols; ++t) total += (conjugate ? conj(A(i, t)) : A(i, t)) * B(t, j);
+        C(i, j) = alpha * total + (accumulate ? C(i, j) : S(0));
+      }
+    }
+    return;
+  }
   const bool narrow = std::min(C.rows, C.cols) < 8;
   const bool as_given = by_rows(B) && by_rows(C);
   const bool flipped = by_columns(A) && by_columns(C) && !(conjugate && is_complex<S>);

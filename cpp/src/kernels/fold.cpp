@@ -40,7 +40,7 @@ Index fold_panels(const Fold<S>& task) {
   for (Index p = 0; p < panels; ++p) {
     const Index bytes = contiguous && p + 1 < panels ? kPanel * n * Index(sizeof(S)) : 0;
     lanes.add(p * kPanel / row_step, kLaneRows,
-              bytes ? task.A.data + (p + 1) * kPanel * n : nullptr, bytes);
+              bytes ? task.A.data + (p + 1) * kPanel * n : nullptr, bytes, task.scales);
   }
 
   // The lanes' triangles are kWidth * n rows of the same problem.
@@ -63,7 +63,7 @@ Index fold_panels(const Fold<S>& task) {
 template <class S>
 void fold(const Fold<S>& task) {
   Fold<S> rest = task;
-  if (!task.scales && suits_lanes(task.A.rows, task.A.cols + task.Y.cols)) {
+  if (suits_lanes(task.A.rows, task.A.cols + task.Y.cols)) {
     const Index done = fold_panels(task);
     rest.A.rows = rest.Y.rows = task.A.rows - done;
     rest.A.data += done * task.A.row_stride;

@@ -69,17 +69,21 @@ class LaneFold {
   P* scratch() const { return panel_; }
 
   // Folds rows [first, first + rows) of each lane, and prefetches `bytes` from `upcoming`.
-  void add(Index first, Index rows, const void* upcoming, Index bytes) {
+  void add(Index first, Index rows, const void* upcoming, Index bytes,
+           const double* scales = nullptr) {
     pack_lanes(A_, first, rows, panel_);
     pack_lanes(Y_, first, rows, panel_ + n_ * kLanePitch);
+    for (Index c = 0; scales && c < columns_; ++c) {
+      for (P* p = panel_ + c * kLanePitch; p < panel_ + c * kLanePitch + rows; ++p)
+        *p = scales[c] * *p;
+    }
     if (weights_.data) weigh(first, rows);
-    const char* line = static_cast<const char*>(upcoming);
-    const Index share = bytes / 64 / n_ + (bytes > 0);
+    line_ = static_cast<const char*>(upcoming), last_line_ = line_ + bytes;
     Vec squares = squares_of(0, rows);
     for (Index j = 0; j < n_; ++j) {
       const Reflector<Vec> h(real(R(j, j)), squares);
       set_real(R(j, j), h.beta);
-      for (Index i = 0; i < share; ++i, line += 64) __builtin_prefetch(line, 0, 2);
+
       in_pieces<kIsComplex<S> ? 2 : 6>(j + 1, columns_, [&](Index c, auto size) ORTHOFIT_LAMBDA {
         reflect<size.value>(h, j, c, rows);
       });
@@ -114,12 +118,15 @@ class LaneFold {
     P* target = panel_ + c * kLanePitch;
     P* top = &R(j, c);
     P w[Count] = {};
+    const char* line = line_;
     for (Index i = 0; i < rows; ++i) {
+      if (line < last_line_) __builtin_prefetch(line, 0, 2), line += 64;
       const P entry = conj(p[i]);
       unrolled<Count>([&](auto u) ORTHOFIT_LAMBDA {
         w[u] = add_product(w[u], entry, target[u * kLanePitch + i]);
       });
     }
+    line_ = line;
     unrolled<Count>([&](auto u) ORTHOFIT_LAMBDA {
       w[u] = h.gamma * (h.head * top[u] + w[u]);
       top[u] = top[u] - h.head * w[u];
@@ -137,6 +144,7 @@ class LaneFold {
   Index n_, columns_;
   P *triangle_, *panel_;
   Vec* rss_;
+  const char *line_ = nullptr, *last_line_ = nullptr;  // still to be prefetched
 };
 
 }  // namespace

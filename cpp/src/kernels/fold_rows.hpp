@@ -23,14 +23,25 @@ struct StripReflections {
   Packed<S> overlap[kWidth];  // lane k < l of entry l is p_l^H p_k
 };
 
+// Memory to prefetch from inside a loop. In one burst, the requests would only wait for each other.
+struct Upcoming {
+  size_t address, step;
+};
+
 // Factors the first `pivots` columns of a strip of `rows`, a multiple of 4. R points at the
 // diagonal. One pass applies a reflection and gathers the inner products for the next.
 template <class S>
-void factor_strip(Packed<S>* strip, Index rows, Index pivots, Number<S>* R, Index stride,
-                  StripReflections<S>& out) {
+__attribute__((noinline)) void factor_strip(Packed<S>* strip, Index rows, Index pivots,
+                                            Number<S>* R, Index stride, Upcoming next,
+                                            StripReflections<S>& out) {
   using P = Packed<S>;
   P dots[4] = {};
+  const auto prefetch = [&](Index stretch, Index i) ORTHOFIT_LAMBDA {
+    __builtin_prefetch(reinterpret_cast<void*>(next.address + stretch * next.step + i * sizeof(S)),
+                       0, 2);
+  };
   for (Index i = 0; i < rows; i += 4) {
+    prefetch(0, i);
     unrolled<4>([&](auto u) ORTHOFIT_LAMBDA {
       dots[u] = add_product(dots[u], conj(get(strip + i + u, 0)), strip[i + u]);
     });
@@ -53,6 +64,7 @@ void factor_strip(Packed<S>* strip, Index rows, Index pivots, Number<S>* R, Inde
     if constexpr (l.value + 1 < kWidth) {
       unrolled<4>([&](auto u) ORTHOFIT_LAMBDA { dots[u] = P{}; });
       for (Index i = 0; i < rows; i += 4) {
+        prefetch(l + 1, i);
         unrolled<4>([&](auto u) ORTHOFIT_LAMBDA {
           const P updated = sub_product(strip[i + u], get(strip + i + u, l), w);
           strip[i + u] = updated;
@@ -65,8 +77,10 @@ void factor_strip(Packed<S>* strip, Index rows, Index pivots, Number<S>* R, Inde
 
 // Applies the reflections of `strip` to Count later strips, `pitch` apart, and to their part of R.
 template <class S, int Count>
-void reflect_strips(const Packed<S>* strip, const StripReflections<S>& reflections, Index rows,
-                    Packed<S>* later, Index pitch, Number<S>* R, Index stride) {
+__attribute__((noinline)) void reflect_strips(const Packed<S>* strip,
+                                              const StripReflections<S>& reflections, Index rows,
+                                              Packed<S>* later, Index pitch, Number<S>* R,
+                                              Index stride) {
   using P = Packed<S>;
   P w[kWidth][Count] = {};
   const auto each = [](auto&& f) ORTHOFIT_LAMBDA { unrolled<Count>(f); };
@@ -152,16 +166,16 @@ void scale_panel(const Fold<S>& task, Index first, Index count, Packed<S>* panel
   }
 }
 
-// Asks for a share of the rows that come next, so that memory works while the panel is factored.
+// The next panel's share for strip s, in kWidth stretches.
 template <class S>
-ORTHOFIT_INLINE void prefetch_share(const MatrixView<const S>& A, Index first, Index count,
-                                    Index share, Index shares) {
-  if (A.col_stride != 1 || A.row_stride != A.cols || first + count > A.rows) return;
-  const char* begin = reinterpret_cast<const char*>(A.data + first * A.cols);
-  const Index lines = count * A.cols * Index(sizeof(S)) / 64 / shares + 1;
-  for (Index i = share * lines; i < (share + 1) * lines; ++i) {
-    __builtin_prefetch(begin + 64 * i, 0, 2);
-  }
+Upcoming upcoming(const MatrixView<const S>& A, Index first, Index count, Index s) {
+  const auto address = [&](Index offset) {
+    return reinterpret_cast<size_t>(A.data) + offset * sizeof(S);
+  };
+  if (first >= A.rows) return {address(0), 0};
+  if (A.row_stride == 1)
+    return {address(first + s * kWidth * A.col_stride), A.col_stride * sizeof(S)};
+  return {address(first * A.row_stride + s * kWidth * count), count * sizeof(S)};
 }
 
 template <class P>
@@ -195,9 +209,10 @@ void fold_rows(const Fold<S>& task) {
     for (Index s = start; s * kWidth < n; ++s) {
       Number<S>* R = numbers(task.triangle) + s * kWidth * stride;
       StripReflections<S> reflections;
-      if (columns <= 128) prefetch_share(task.A, first + height, height, s, vectors(n));
-      factor_strip<S>(panel + s * pitch, rows, n - s * kWidth, R + s * kWidth, stride, reflections);
-      in_pieces<kTogether>(s + 1, strips, [&](Index t, auto size) {
+
+      factor_strip<S>(panel + s * pitch, rows, n - s * kWidth, R + s * kWidth, stride,
+                      upcoming(task.A, first + height, height, s), reflections);
+      in_even_pieces<kTogether>(s + 1, strips, [&](Index t, auto size) {
         reflect_strips<S, size.value>(panel + s * pitch, reflections, rows, panel + t * pitch,
                                       pitch, R + t * kWidth, stride);
       });

@@ -79,7 +79,7 @@ void product(const Product<S>& task) {
   const Index step = m <= 4 ? 16 : kDepth<S>;
   for (Index i = 0; i < m; i += kRowBlock) {
     for (Index k = 0; k == 0 || k < inner; k += step) {
-      in_pieces<kTileVectors<S>>(0, vectors(task.C.cols), [&](Index v, auto size) {
+      in_even_pieces<kTileVectors<S>>(0, vectors(task.C.cols), [&](Index v, auto size) {
         strip<S, size.value>(task, i, smaller(i + kRowBlock, m), v * kWidth, k,
                              smaller(step, inner - k));
       });

@@ -11,6 +11,11 @@ namespace {
 // nothing, and H is the identity.
 constexpr double kNegligibleSquares = 1e-280;
 
+ORTHOFIT_INLINE double with_sign_of(double sign, double size) {
+  return __builtin_copysign(size, sign);
+}
+ORTHOFIT_INLINE Vec with_sign_of(Vec sign, Vec size) { return sign < 0 ? -size : size; }
+
 template <class T>  // double, or Vec for one reflection per lane
 struct Reflector {
   T beta, head, gamma;
@@ -18,7 +23,7 @@ struct Reflector {
   Reflector() = default;
   ORTHOFIT_INLINE Reflector(T alpha, T squares_of_p) {
     const T norm = sqrt(alpha * alpha + squares_of_p);
-    const T signed_norm = alpha < 0 ? -norm : norm;
+    const T signed_norm = with_sign_of(alpha, norm);
     const auto identity = squares_of_p < kNegligibleSquares;
     head = alpha + signed_norm;
     beta = identity ? alpha : -signed_norm;

@@ -32,7 +32,8 @@ class Update {
         U_(numbers(state.U)),
         row_(reinterpret_cast<P*>(state.work)),
         shares_(reinterpret_cast<P*>(state.work + stride_)),
-        entries_(reinterpret_cast<P*>(state.work + 2 * stride_)) {}
+        entries_(reinterpret_cast<P*>(state.work + 2 * stride_)),
+        keeps_(reinterpret_cast<Vec*>(state.real_work)) {}
 
   // Finds the row's shares, changing nothing. False if a column or the weight needs rescaling, or
   // the row may have a new direction.
@@ -51,12 +52,15 @@ class Update {
       const Vec level = s_.forgetting * load(s_.level + j) + abs2(share);
       unusual |= nonzero(given) & ~((level <= State::kLargest) & (level >= 1 / State::kLargest));
 
-      P other{};
-      for (Index i = 0; i < j; i += 2) {
-        share = sub_product(share, entry(shares_, i), load(U_ + i * stride_ + j));
-        other = sub_product(other, entry(shares_, i + 1), load(U_ + (i + 1) * stride_ + j));
+      P parts[kWidth / 2] = {share};
+      for (Index u = 0; u < v; ++u) {
+        unrolled<kWidth>([&](auto l) ORTHOFIT_LAMBDA {
+          parts[l / 2] = sub_product(parts[l / 2], get(shares_ + u, l),
+                                     load(U_ + (u * kWidth + l) * stride_ + j));
+        });
       }
-      share = share + other;
+      share = parts[0];
+      unrolled<kWidth / 2, 1>([&](auto l) ORTHOFIT_LAMBDA { share = share + parts[l]; });
       unrolled<kWidth>([&](auto l) ORTHOFIT_LAMBDA {
         if (l + 1 < kWidth && j + l < n_) {
           share = sub_product(share, spread<l.value>(share), load(U_ + (j + l) * stride_ + j));
@@ -80,15 +84,17 @@ class Update {
       const P share = shares_[v];
       const Vec squares = abs2(share);
       Vec d;
+      admit(j);
+      if (j == n_) break;  // y alone
       const Mask moves = age(j, squares, d);
       const Vec inverse = moves ? 1.0 / d : Vec{};
       const Vec t = t_before + prefix_sums(squares * inverse), w = 1.0 / t;
       store(s_.d + j, moves ? d + squares * shuffle<Raise<1>>(w_before, w) : d);
-      const Vec keep = moves ? shuffle<Raise<1>>(t_before, t) * w : splat(1.0);
-      const P gain = (inverse * w) * conj(share);
+      keeps_[v] = moves ? shuffle<Raise<1>>(t_before, t) * w : splat(1.0);
+      entries_[v] = (inverse * w) * conj(share);
       t_before = spread<kWidth - 1>(t), w_before = spread<kWidth - 1>(w);
-      rotate(v, keep, gain);
     }
+    for (Index v = 0; v * kWidth < n_; ++v) rotate(v);
     ++s_.count;
   }
 
@@ -129,10 +135,14 @@ class Update {
   }
 
   // rls_admit_entry and rls_age_pivot for the columns from j on.
+  ORTHOFIT_INLINE void admit(Index j) {
+    const P given = entries_[j / kWidth];
+    const Vec level = load(s_.level + j);
+    store(s_.level + j, nonzero(given) ? s_.forgetting * level + abs2(given) : level);
+  }
   ORTHOFIT_INLINE Mask age(Index j, Vec share, Vec& d) {
     const P given = entries_[j / kWidth];
-    const Vec squares = abs2(given), previous = load(s_.previous + j), level = load(s_.level + j);
-    store(s_.level + j, nonzero(given) ? s_.forgetting * level + squares : level);
+    const Vec squares = abs2(given), previous = load(s_.previous + j);
     store(s_.previous + j, nonzero(given) ? squares : previous);
 
     const Vec size = larger(squares, previous), before = load(s_.d + j);
@@ -150,9 +160,14 @@ class Update {
   }
 
   // Rotates the row into the rows of U that belong to block v.
-  ORTHOFIT_INLINE void rotate(Index v, Vec keep, P gain) {
+  ORTHOFIT_INLINE void rotate(Index v) {
     const Index j = v * kWidth, stride = stride_, pivots = n_ - j;
-    const P* shares = shares_ + v;
+    Vec keep[kWidth];
+    P gain[kWidth], share[kWidth];
+    unrolled<kWidth>([&](auto l) ORTHOFIT_LAMBDA {
+      keep[l] = splat(get(keeps_ + v, l)), gain[l] = splat(get(entries_ + v, l)),
+      share[l] = splat(get(shares_ + v, l));
+    });
     N* rows = U_ + j * stride;
     const auto sweep = [&](Index u, auto diagonal) ORTHOFIT_LAMBDA {
       P rest = row_[u];
@@ -160,9 +175,9 @@ class Update {
         if (diagonal && l >= pivots) return;
         N* at = rows + l * stride + u * kWidth;
         const P old = load(at);
-        const P updated = add_product(spread<l.value>(keep) * old, spread<l.value>(gain), rest);
+        const P updated = add_product(keep[l] * old, gain[l], rest);
         store(at, diagonal ? select(lane_numbers() > double(l), updated, P{}) : updated);
-        rest = sub_product(rest, get(shares, l), old);
+        rest = sub_product(rest, share[l], old);
       });
       row_[u] = rest;
     };
@@ -175,12 +190,14 @@ class Update {
   N* const U_;
   P* const row_;  // what is still to be eliminated
   P* const shares_;
-  P* const entries_;  // as given, scaled
+  P* const entries_;  // as given, scaled; then the rotations' gains
+  Vec* const keeps_;
 };
 
 template <class S>
-Index rls_run(const RlsRun<S>& task) {
-  detail::RlsState<S> state = *task.state;  // a copy that the stores into U cannot alias
+Index rls_run(const RlsRun<S>& given) {
+  const RlsRun<S> task = given;
+  detail::RlsState<S> state = *task.state;  // copies, which the stores into U cannot alias
   Update<S> update(state);
   const VectorView<const double>& weights = task.weights;
   Index i = 0;

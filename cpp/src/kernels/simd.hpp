@@ -20,6 +20,7 @@ void fill_fold(Table&);
 void fill_product(Table&);
 void fill_rls(Table&);
 void fill_band(Table&);
+void fill_band_solve(Table&);
 void fill_fft(Table&);
 void fill_linear(Table&);
 void fill_low_rank(Table&);
@@ -61,6 +62,19 @@ ORTHOFIT_INLINE void in_pieces(Index begin, Index end, F&& f) {
   unrolled<Size, 1>([&](auto size) ORTHOFIT_LAMBDA {
     if (end - begin == size) f(begin, size);
   });
+}
+
+// The same, but a last piece of 1 borrows from the one before, since it would run slowly alone.
+template <int Size, class F>
+ORTHOFIT_INLINE void in_even_pieces(Index begin, Index end, F&& f) {
+  while (begin < end) {
+    const Index left = end - begin,
+                size = left <= Size ? left : Size - (Size > 2 && left == Size + 1);
+    unrolled<Size + 1, 1>([&](auto piece) ORTHOFIT_LAMBDA {
+      if (size == piece) f(begin, piece);
+    });
+    begin += size;
+  }
 }
 
 ORTHOFIT_INLINE Index smaller(Index a, Index b) { return a < b ? a : b; }
@@ -118,6 +132,7 @@ template <class T> ORTHOFIT_INLINE T real(Cx<T> a) { return a.re; }
 template <class T> ORTHOFIT_INLINE T abs2(T a) { return a * a; }
 template <class T> ORTHOFIT_INLINE T abs2(Cx<T> a) { return a.re * a.re + a.im * a.im; }
 template <class T> ORTHOFIT_INLINE T abs1(T a) { return a < 0 ? -a : a; }
+ORTHOFIT_INLINE double abs1(double a) { return __builtin_fabs(a); }
 template <class T> ORTHOFIT_INLINE T abs1(Cx<T> a) { return abs1(a.re) + abs1(a.im); }
 template <class T> ORTHOFIT_INLINE void set_real(T& to, T a) { to = a; }
 template <class T> ORTHOFIT_INLINE void set_real(Cx<T>& to, T a) { to = {a, T{}}; }
@@ -293,6 +308,15 @@ ORTHOFIT_INLINE Vec sqrt(Vec v) {
   return _mm_sqrt_pd(v);
 #else
   return Vec{sqrt(v[0]), sqrt(v[1])};
+#endif
+}
+
+// A lane, chosen at run time, of a vector in a register.
+ORTHOFIT_INLINE double pick(Vec v, size_t l) {
+#if defined(__AVX512F__)
+  return Vec(_mm512_maskz_permutexvar_pd(0xff, _mm512_set1_epi64(l), v))[0];
+#else
+  return v[l];
 #endif
 }
 

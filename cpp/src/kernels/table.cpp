@@ -12,6 +12,7 @@ void fill(Table& table) {
   fill_product(table);
   fill_rls(table);
   fill_band(table);
+  fill_band_solve(table);
   fill_fft(table);
   fill_linear(table);
   fill_low_rank(table);

@@ -62,15 +62,22 @@ void Basis<S>::each_chunk(Index begin, Index end,
     Index column = 0;
     for (size_t i = 0; i < generators_.size(); ++i) {
       const Generator& g = generators_[i];
+      const auto target = [&](Index j) {
+        return MatrixView<S>{&chunk[j * pitch], count, g.size, 1, pitch};
+      };
+      if (count == length_) {  // the table is the record
+        for (Index j = 0; j < g.table.cols(); ++j) {
+          std::copy_n(&g.table(0, j), count, &target(column + j / g.size * order_)(0, j % g.size));
+        }
+        column += g.size;
+        continue;
+      }
       if (g.backward || first == begin) {
         powers[i] = g.power(g.backward ? length_ - first - count : first);
       } else {
         powers[i] = product(powers[i], g.square(bit_length(chunk_rows_) - 1));
       }
       const auto table = g.table.middleRows(g.backward ? chunk_rows_ - count : 0, count);
-      const auto target = [&](Index j) {
-        return MatrixView<S>{&chunk[j * pitch], count, g.size, 1, pitch};
-      };
       multiply<S>(view(table.leftCols(g.size)), view(powers[i].topLeftCorner(g.size, g.size)),
                   target(column));
       if (derivatives_)

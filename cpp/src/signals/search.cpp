@@ -69,9 +69,9 @@ bool PoleSearch<S>::is_settled(const PoleFit<S>& fit) const {
     return weakest > (has_side_lobes_ ? 50 : 2) * fit.cost() ||
            weakest > 20 * Residual<S>(signal_, fit.projection()).gain_bound(kLongRecord);
   }
-  // Without gaps, the subspace start is reliable for modes that dwarf the residual.
+  // Without gaps, the subspace start is reliable for modes that outweigh the residual.
   const bool complete = !signal_.records[0].weights;
-  if (complete && weakest > 10 * fit.cost()) return true;
+  if (complete && weakest > 3 * fit.cost()) return true;
   const double noise = noise_gain(signal_, fit);
   return weakest > 2 * noise &&
          best_gain(signal_, fit) <= std::max(noise, complete ? weakest / 200 : 0);

@@ -90,6 +90,8 @@ void add_general_starts(const KernelForm<S>& form, const Matrix<S>& T, Random& r
 bool search_system(const KernelForm<double>& form, const Matrix<double>& T, Random& random,
                    Progress& progress, bool counts, KernelSearch<double>& search) {
   constexpr int kMostRounds = 5;
+  constexpr double kDearest =
+      1e8;  // for an iteration; beyond it, the rounds would take many seconds
   const Matrix<double>& phi = form.data.layout.phi;
   const bool is_plain = form.slack == 0 && (!phi.size() || phi.isDiagonal(0));
   const std::optional<Mosaic> mosaic = is_plain ? recognise_mosaic(form.data.layout) : std::nullopt;
@@ -98,7 +100,7 @@ bool search_system(const KernelForm<double>& form, const Matrix<double>& T, Rand
   if (choices.empty()) return false;
   for (const Equations& equations : choices) add_system_starts(equations, T, search.starts);
   auto& minima = search.minima = race(form, search.starts, progress, {}, counts);
-  if (minima.empty() || choices[0].lag() == 0 ||
+  if (minima.empty() || choices[0].lag() == 0 || form.operations() > kDearest ||
       2 * minima[0].support > Index(search.starts.size()))
     return true;
 
