@@ -23,7 +23,7 @@ void multiply(MatrixView<const S> A, MatrixView<const S> B, MatrixView<S> C,
   if (C.rows == 0 || C.cols == 0) return;
   const auto& kernel = kernels_for<S>();
   const auto [alpha, accumulate, conjugate] = options;
-  if (C.rows * C.cols * A.cols <= 64) {  // less than a kernel takes to get going
+  if (C.rows * C.cols * A.cols <= 16) {  // less than a kernel takes to get going
     for (Index i = 0; i < C.rows; ++i) {
       for (Index j = 0; j < C.cols; ++j) {
         S total = 0;

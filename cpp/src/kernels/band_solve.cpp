@@ -62,11 +62,32 @@ ORTHOFIT_INLINE G subtract_rows(G start, Coefficient coefficient, const N* row, 
   return start + other;
 }
 
+// With one right-hand side and a narrow band, all the rows in work fit in registers.
+template <int Bandwidth, class N>
+void forward_narrow(const N* u, Index count, N* b, bool twice) {
+  N window[Bandwidth];
+  unrolled<Bandwidth - 1>([&](auto k) ORTHOFIT_LAMBDA { window[k] = b[k]; });
+  for (const N* end = b + count; b < end; ++b, u += Bandwidth) {
+    window[Bandwidth - 1] = b[Bandwidth - 1];
+    const N solved = window[0];
+    *b = (twice ? abs2(real(u[0])) : real(u[0])) * solved;
+    unrolled<Bandwidth, 1>([&](auto k) ORTHOFIT_LAMBDA {
+      window[k - 1] = sub_product(window[k], conj(u[k]), solved);
+    });
+  }
+  unrolled<Bandwidth - 1>([&](auto k) ORTHOFIT_LAMBDA { b[k] = window[k]; });
+}
+
 // In the recurrences, the latest row stays in registers and is the last to be subtracted.
 template <class S>
 void band_forward(BandRows<S> U, Block<S> b, bool twice) {
   const Index bandwidth = U.bandwidth, width = b.width, count = U.count;
   const Number<S>* factor = numbers(U.data);
+  if (width == 1 && bandwidth <= 12) {
+    return unrolled<13, 1>([&](auto size) ORTHOFIT_LAMBDA {
+      if (bandwidth == size) forward_narrow<size.value>(factor, count, numbers(b.data), twice);
+    });
+  }
   across<S>(width, [&](auto read, auto write) ORTHOFIT_LAMBDA {
     Number<S>* row = numbers(b.data);
     auto latest = read(row);

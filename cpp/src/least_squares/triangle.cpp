@@ -122,22 +122,28 @@ void Triangle<S>::solve(MatrixView<S> x) const {
 
 template <class S>
 void unit_column_scales(MatrixView<const S> M, VectorView<const double> weights, double* scales) {
-  constexpr int kNone = -5000;
-  std::vector<double> largest(M.cols, 0.0);
-  std::vector<int> exponents(M.cols, kNone);  // with weights, whose products may be out of range
-  for (Index i = 0; i < M.rows; ++i) {
-    if (weights && weights[i] == 0) continue;
-    const int shift = weights ? std::ilogb(weights[i]) / 2 : 0;
+  const auto size_of = [](S a) { return std::max(std::abs(std::real(a)), std::abs(std::imag(a))); };
+  // First the largest |entry| sqrt(weight / heaviest). Four rows at a time keep the comparisons
+  // independent.
+  const double root = weights && M.rows ? std::sqrt(map(weights).maxCoeff()) : 1;
+  std::fill_n(scales, M.cols, 0.0);
+  for (Index i = 0; i < M.rows; i += 4) {
+    Index rows[4];
+    double factors[4];
+    for (int u = 0; u < 4; ++u) {
+      rows[u] = std::min(i + u, M.rows - 1);
+      factors[u] = !weights ? 1 : weights[rows[u]] > 0 ? std::sqrt(weights[rows[u]]) / root : 0;
+    }
     for (Index j = 0; j < M.cols; ++j) {
-      const double size = std::max(std::abs(std::real(M(i, j))), std::abs(std::imag(M(i, j))));
-      largest[j] = std::max(largest[j], size);
-      if (weights && size > 0) exponents[j] = std::max(exponents[j], std::ilogb(size) + shift);
+      const auto size = [&](int u) { return factors[u] * size_of(M(rows[u], j)); };
+      scales[j] =
+          std::max(scales[j], std::max(std::max(size(0), size(1)), std::max(size(2), size(3))));
     }
   }
   for (Index j = 0; j < M.cols; ++j) {
-    const double scale =
-        weights ? std::ldexp(1.0, -std::clamp(exponents[j], -1022, 1022)) : unit_scale(largest[j]);
-    scales[j] = largest[j] > 0 ? scale : 0;
+    if (scales[j] > 0)
+      scales[j] =
+          std::ldexp(1.0, -std::clamp(std::ilogb(scales[j]) + std::ilogb(root), -1022, 1022));
   }
 }
 

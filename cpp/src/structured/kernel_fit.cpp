@@ -150,12 +150,15 @@ std::vector<KernelFit<S>> race(const KernelForm<S>& form, const std::vector<Matr
   }
 
   // A fit may have paused on a plateau, so close rivals finish too.
-  for (size_t i = 0;
-       i < std::min<size_t>(3, done.size()) && done[i].cost() <= 1.003 * done[0].cost(); ++i) {
-    if (done[i].loop().finished()) continue;
+  Index rivals = 0;
+  while (rivals < std::min<Index>(3, Index(done.size())) &&
+         done[rivals].cost() <= 1.003 * done[0].cost())
+    ++rivals;
+  parallel_for(rivals, progress.is_watched() ? 0 : 10 * form.operations(), [&](Index i) {
+    if (done[i].loop().finished()) return;
     Projector<S> projector(form);
     done[i].descend(projector, progress, {progress.options().max_iterations + 1, 0, counts});
-  }
+  });
   std::stable_sort(done.begin(), done.end(), by_cost);
   return done;
 }

@@ -1,5 +1,6 @@
 #include "structured/search.hpp"
 
+#include "core/threads.hpp"
 #include "structured/starts.hpp"
 #include "systems/starts.hpp"
 
@@ -86,10 +87,25 @@ void add_general_starts(const KernelForm<S>& form, const Matrix<S>& T, Random& r
   for (Index i = 0; i < count; ++i) starts.push_back(random_start(T, form.d(), random));
 }
 
+// Where each start ends when none is dropped.
+std::vector<Matrix<double>> each_descended(const KernelForm<double>& form,
+                                           std::vector<Matrix<double>> kernels, Progress& progress,
+                                           bool counts) {
+  parallel_for(Index(kernels.size()), progress.is_watched() ? 0 : 100 * form.operations(),
+               [&](Index i) {
+                 if (!kernels[i].allFinite()) return;
+                 Projector<double> projector(form);
+                 KernelFit<double> fit(form, kernels[i]);
+                 fit.descend(projector, progress, {150, 1e-5, counts});
+                 kernels[i] = fit.kernel();
+               });
+  return kernels;
+}
+
 // False if the form is not a system.
 bool search_system(const KernelForm<double>& form, const Matrix<double>& T, Random& random,
                    Progress& progress, bool counts, KernelSearch<double>& search) {
-  constexpr int kMostRounds = 5;
+  constexpr int kMostRounds = 8;
   constexpr double kDearest =
       1e8;  // for an iteration; beyond it, the rounds would take many seconds
   const Matrix<double>& phi = form.data.layout.phi;
@@ -104,14 +120,18 @@ bool search_system(const KernelForm<double>& form, const Matrix<double>& T, Rand
       2 * minima[0].support > Index(search.starts.size()))
     return true;
 
-  for (int round = 0;
-       round < kMostRounds && !progress.stopped() && minima[0].cost() > 1e4 * minima[0].noise();
-       ++round) {
+  // Where hardly any starts agree, the cost is rugged and early progress says little.
+  const bool rugged = minima[0].support == 1 && minima[0].cost() > 1e4 * minima[0].noise();
+  if (rugged)
+    minima = race(form, each_descended(form, search.starts, progress, counts), progress, {}, counts,
+                  std::move(minima));
+  for (int round = 0, futile = 0; round < kMostRounds && futile < (rugged ? 3 : 1); ++round) {
     const double before = minima[0].cost();
+    if (progress.stopped() || before <= 1e4 * minima[0].noise()) break;
     const auto starts =
         relocated_starts(choices[round % choices.size()], minima[0].kernel(), random);
     minima = race(form, starts, progress, {}, counts, std::move(minima));
-    if (round > 0 && minima[0].cost() > before * (1 - 1e-4)) break;
+    futile = minima[0].cost() > before * (1 - 1e-4) ? futile + 1 : 0;
   }
   return true;
 }
