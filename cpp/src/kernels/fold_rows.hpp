@@ -12,7 +12,7 @@ namespace {
 // Keeps the strips in work in the first-level cache and the panel in the second.
 template <class S>
 Index panel_rows(Index rows, Index columns) {
-  const Index most = (columns <= 400 ? 1024 : 512) / Index(sizeof(S));
+  const Index most = (columns <= 400 ? 1024 : columns <= 1200 ? 768 : 512) / Index(sizeof(S));
   const Index panels = (rows + most - 1) / most;
   return panels ? ((rows + panels - 1) / panels + 3) / 4 * 4 : 4;
 }

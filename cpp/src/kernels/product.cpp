@@ -21,7 +21,14 @@ ORTHOFIT_INLINE void tile(const Product<S>& task, Index i, Index j, Index k, Ind
   const Number<S>* a = numbers(task.A.data) + i * down + k * across;
   const bool conjugate = kIsComplex<S> && task.conjugate;
   P total[Rows][Vectors] = {};
+  // Short stretches of many rows defeat the processor's own prefetching, so ask for the next
+  // tile's.
+  const size_t below = reinterpret_cast<size_t>(a) + Rows * down * sizeof(S);
   for (Index t = 0; t < depth; ++t, a += across) {
+    if (Vectors < 3 && Rows >= 4) {
+      __builtin_prefetch(reinterpret_cast<void*>(below + (size_t(t) % Rows * down + t) * sizeof(S)),
+                         0, 2);
+    }
     P b[Vectors];
     unrolled<Vectors>([&](auto v) ORTHOFIT_LAMBDA { b[v] = entry(t, v); });
     unrolled<Rows>([&](auto r) ORTHOFIT_LAMBDA {
@@ -60,6 +67,8 @@ void strip(const Product<S>& task, Index begin, Index end, Index j, Index k, Ind
   for (Index t = 0; t < depth; ++t) {
     unrolled<Vectors>([&](auto v) ORTHOFIT_LAMBDA {
       copy[t][v] = gather(b + t * stride + v * kWidth, 1, left - v * kWidth);
+      if (left > 4 * Vectors * kWidth)
+        __builtin_prefetch(b + t * stride + (3 * Vectors + v) * kWidth, 0, 2);
     });
   }
   const auto entry = [&](Index t, int v) ORTHOFIT_LAMBDA { return copy[t][v]; };

@@ -62,22 +62,29 @@ class QrSolver final : public InnerSolver<S> {
   }
 
   void solve(Block x, Block y, bool with_f) override {
-    const kernels::BandMatrix<S> G{G_.columns.data(), Index(G_.columns.size()), patterns_,
-                                   bandwidth_};
     const FlushSubnormals flush;
-    Eigen::Map<Vector<S>>(y.data, G_.count * y.width) *= -1;
-    if (with_f) {
-      kernel_.band_multiply(G, x, y);
-    } else {
-      std::fill_n(x.data, G.column_count * x.width, S(0));
-    }
-    for (const Chunk& chunk : chunks_)
+    // Each stretch of rows goes through all the steps of a sweep while it is in cache.
+    const auto columns_of = [&](const Chunk& chunk) {
+      return kernels::BandMatrix<S>{G_.columns.data() + chunk.first_column, chunk.column_count,
+                                    patterns_, bandwidth_};
+    };
+    const auto rows_of = [&](const Chunk& chunk) {
+      return Block{x.data + chunk.first_column * x.width, x.width};
+    };
+    Index negated = 0;
+    for (const Chunk& chunk : chunks_) {
+      const Index reached = std::min(G_.count, chunk.begin + chunk.count + bandwidth_) * y.width;
+      Eigen::Map<Vector<S>>(y.data + negated, reached - negated) *= -1;
+      negated = reached;
+      if (with_f) kernel_.band_multiply(columns_of(chunk), rows_of(chunk), y);
       forward(chunk, {y.data + chunk.begin * y.width, y.width}, true);
+    }
     for (auto chunk = chunks_.rbegin(); chunk != chunks_.rend(); ++chunk) {
       kernel_.band_backward({chunk->rows, chunk->count, bandwidth_},
                             {y.data + chunk->begin * y.width, y.width});
+      if (!with_f) std::fill_n(rows_of(*chunk).data, chunk->column_count * x.width, S(0));
+      kernel_.band_multiply_adjoint(columns_of(*chunk), rows_of(*chunk), y);
     }
-    kernel_.band_multiply_adjoint(G, x, y);
   }
 
   double cost(S* g) override {

@@ -55,15 +55,18 @@ struct Varpro::Impl {
     require_memory("the Jacobian", 8.0 * double(width) * double(2 * unknowns + G.count));
     const Vector<double>& y = projector->multipliers();
     dx.resize(unknowns * width), dy.resize((G.count + G.bandwidth) * width);
+    const bool has_phi = layout.phi.size() > 0;
     for (Index c = 0; c < unknowns; ++c) {
-      const kernels::BandColumn& column = G.columns[c];
-      double* f = &dx[c * width];
-      std::fill_n(f, width, 0.0);
-      for (Index a = 0; a < d && G.parameters[c] >= 0; ++a, f += rows) {
-        for (const auto [i, shift] : G.patterns[column.pattern]) {
-          const double value = column.scale * y[column.first + shift * d + a];
-          if (!layout.phi.size()) f[i] -= value;
-          for (Index k = 0; k < layout.phi.rows(); ++k) f[k] -= value * layout.phi(k, i);
+      if (c % 64 == 0) std::fill_n(&dx[c * width], std::min<Index>(64, unknowns - c) * width, 0.0);
+      if (G.parameters[c] < 0) continue;
+      const auto [first, pattern, deviation] = G.columns[c];
+      for (Index a = 0; a < d; ++a) {
+        double* __restrict f = &dx[c * width + a * rows];
+        const double* multipliers = &y[first + a];
+        for (const auto [i, shift] : G.patterns[pattern]) {
+          const double value = deviation * multipliers[shift * d];
+          if (!has_phi) f[i] -= value;
+          for (Index k = 0; has_phi && k < rows; ++k) f[k] -= value * layout.phi(k, i);
         }
       }
     }
@@ -133,8 +136,8 @@ Outcome Varpro::jacobian(MatrixView<const double> R, double* r, double* J) {
     const Index k = G.parameters[c];
     if (k < 0 || impl_->observations.weight(k) == 0) continue;
     r[k] = unit * x[c];
-    Eigen::Map<Vector<double>>(J + k * n, n) =
-        factor * Eigen::Map<Vector<double>>(&impl_->dx[c * width], n);
+    const double* derivatives = &impl_->dx[c * width];
+    for (Index j = 0; j < n; ++j) J[k * n + j] = factor * derivatives[j];
   }
   return outcome;
 }
