@@ -25,6 +25,10 @@ def normal(kind: type, *shape: int) -> Any:
     return values + 1j * rng.standard_normal(shape) if kind is complex else values
 
 
+def laid_out(array: Any, order: Any) -> Any:
+    return np.asarray(array, order=order)
+
+
 def ratio(A: Any, y: Any) -> float:
     ours, peer = partial(of.lstsq, A, y), partial(np.linalg.lstsq, A, y, rcond=1e-11)
     np.testing.assert_allclose(ours().x, peer()[0], atol=1e-7 * abs(ours().x).max())
@@ -34,7 +38,7 @@ def ratio(A: Any, y: Any) -> float:
 def sweep_shape(m: int, n: int) -> str:
     ratios = {
         f"{kind.__name__}, {order} order, {k} right-hand": ratio(
-            np.asarray(normal(kind, m, n), order=order), np.asarray(normal(kind, m, k), order=order)
+            laid_out(normal(kind, m, n), order), laid_out(normal(kind, m, k), order)
         )
         for kind, order, k in itertools.product((float, complex), ("C", "F"), (1, 8, 100))
     }

@@ -151,6 +151,12 @@ def test_a_drifting_integrator_simulates(rng, poles):
     assert_simulates(fit)
 
 
+def test_a_ramp_has_a_finite_operating_point():
+    fit = of.identify(np.zeros(16), np.arange(16), 1, offset=True, poles="any")
+    assert np.isfinite(fit.y_offset).all()
+    assert fit.cost < 1e-3
+
+
 @pytest.mark.parametrize("second", [lambda y: y, lambda y: (1.8 * y).astype(np.float32)])
 def test_a_repeated_output_simulates(rng, second):
     u = normal(rng, 200)

@@ -60,8 +60,7 @@ class Chooser {
         std::min(stable->cost(), first == minima.end() ? kInfinity : first->cost());
     // A stable fit may press on the circle beside a minimum that grows little enough.
     KernelFit<double> released(equations_.form(), stable->kernel());
-    if (policy == PolePolicy::simulable && qualifies(released) && released.cost() < rival)
-      return true;
+    if (policy != PolePolicy::stable && qualifies(released) && released.cost() < rival) return true;
     adopt(stable->cost() <= rival ? *stable : *first);
     return true;
   }
@@ -109,7 +108,9 @@ class Chooser {
       Projector<double> projector(equations_.form());
       fit.descend(projector, progress_);
     }
-    return is_inside() && is_finite(fit.cost()) && (adopt(fit) || policy == PolePolicy::any);
+    if (!is_inside() || !is_finite(fit.cost())) return false;
+    // A pole at exactly 1 leaves no operating point.
+    return adopt(fit) || (policy == PolePolicy::any && is_finite(summary.model.y_offset[0]));
   }
 
   const std::vector<SystemRecord>& records_;

@@ -233,7 +233,9 @@ def _stacked_fit(
     arrays.update(
         order=np.isfinite(poles).sum(axis=1), mode_count=np.isfinite(modes[0]).sum(axis=1)
     )
-    fields = {name: unflattened(array, leading)[()] for name, array in arrays.items()}
+    fields: dict[str, Any] = {
+        name: unflattened(array, leading)[()] for name, array in arrays.items()
+    }
     fields.update(history=None, dt=options[0], t0=options[1], _length=w.shape[-1])
     modes = modes.reshape(8, *leading, modes.shape[2])
     return _assemble(fields, unflattened(poles, leading), unflattened(predictor, leading), modes)
