@@ -81,7 +81,7 @@ def _tall(value: Any, name: str, axes: tuple[int, ...]) -> Any:
     if hasattr(value, "to_dask_array"):
         value = value.to_dask_array()
     if not isinstance(value, da.Array):
-        value = da.from_array(as_real_array(value, name))  # type: ignore[no-untyped-call]
+        value = da.from_array(as_real_array(value, name))
     if value.dtype.kind == "c":
         raise TypeError(f"{name} is complex; it must be real")
     if value.ndim not in axes:
@@ -107,10 +107,10 @@ def _beside(A: Any, other: Any, name: str) -> Any:
 def _reduced(add: Callable[..., Accumulator], *arrays: Any) -> Accumulator:
     """Calls `add` on each block of rows, and merges what it returns."""
     starts = np.cumsum((0, *arrays[0].chunks[0][:-1]))
-    arguments = [da.from_array(starts, chunks=1), "i"]  # type: ignore[no-untyped-call]
+    arguments = [da.from_array(starts, chunks=1), "i"]
     for array, columns in zip(arrays, "jkl", strict=False):
         arguments += [array, ("i" + columns)[: array.ndim]]
-    blocks = da.blockwise(  # type: ignore[no-untyped-call]
+    blocks = da.blockwise(
         partial(_leaf, add),
         "i",
         *arguments,
