@@ -14,7 +14,8 @@ endforeach()
 
 if("avx2" IN_LIST ORTHOFIT_ISAS)
   add_test(NAME no_wide_code_in_baseline COMMAND sh ${CMAKE_CURRENT_SOURCE_DIR}/check_baseline.sh
-    ${CMAKE_OBJDUMP} $<TARGET_OBJECTS:orthofit> $<TARGET_OBJECTS:orthofit_kernels_baseline>
+    ${CMAKE_OBJDUMP} $<FILTER:$<TARGET_OBJECTS:orthofit>,EXCLUDE,cmake_pch>
+    $<TARGET_OBJECTS:orthofit_kernels_baseline>
     COMMAND_EXPAND_LISTS)
 endif()
 

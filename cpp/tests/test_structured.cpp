@@ -38,8 +38,8 @@ TEST(slra_ends_at_a_stationary_point_of_varpro) {
   CHECK(problem.gradient(R).value.norm() < 1e-5 * problem.jacobian(R).J.norm());
 
   const auto tall = orthofit::slra(p, orthofit::Toeplitz(20), 2);
-  CHECK(tall.kernel().lazyProduct(orthofit::matrix(orthofit::Toeplitz(20), tall.approx)).norm() <
-        1e-10);
+  const MatrixXd K = tall.kernel(), S = orthofit::matrix(orthofit::Toeplitz(20), tall.approx);
+  CHECK((K * S).norm() < 1e-10);
   CHECK(check::throws<std::invalid_argument>([&] { orthofit::slra(p, orthofit::Hankel(3), 3); }));
 }
 
