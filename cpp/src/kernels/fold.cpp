@@ -38,9 +38,12 @@ Index fold_panels(const Fold<S>& task) {
                     source(task.weights.data, 1, task.weights.stride, 1), task.work);
   const bool contiguous = task.A.col_stride == 1 && task.A.row_stride == n;
   for (Index p = 0; p < panels; ++p) {
-    const Index bytes = contiguous && p + 1 < panels ? kPanel * n * Index(sizeof(S)) : 0;
-    lanes.add(p * kPanel / row_step, kLaneRows,
-              bytes ? task.A.data + (p + 1) * kPanel * n : nullptr, bytes, task.scales);
+    constexpr Index kSize = sizeof(S);
+    const S* next = task.A.data + smaller(p + 1, panels - 1) * kPanel * task.A.row_stride;
+    const Prefetcher upcoming = by_columns
+                                    ? Prefetcher(next, kPanel * kSize, task.A.col_stride * kSize, n)
+                                    : Prefetcher(next, contiguous * kPanel * n * kSize);
+    lanes.add(p * kPanel / row_step, kLaneRows, upcoming, task.scales);
   }
 
   // The lanes' triangles are kWidth * n rows of the same problem.
@@ -107,8 +110,9 @@ unsigned solve_lanes(const SolveLanes<S>& task) {
   const bool more = task.A.stride == m * n && task.A.count >= 2 * kWidth;
   for (Index first = 0; first < m; first += height) {
     const Index rows = smaller(height, m - first);
-    lanes.add(first, rows, more ? A.data + kWidth * (m + first) * n : nullptr,
-              more ? kWidth * rows * n * Index(sizeof(S)) : 0);
+    const Index bytes = kWidth * rows * n * Index(sizeof(S));
+    lanes.add(first, rows,
+              more ? Prefetcher(A.data + kWidth * (m + first) * n, bytes) : Prefetcher());
   }
   const Mask good = trustworthy(lanes, n, k, task.largest_inverse);
 

@@ -47,6 +47,29 @@ void pack_lanes(const LaneSource<N>& source, Index first, Index rows, P* panel) 
   for (; at < total; ++at) emit(gather(data + at, lane_stride, kWidth));
 }
 
+// Memory to prefetch a line at a time: `runs` stretches of `bytes`, `step` apart.
+struct Prefetcher {
+  size_t line = 0, end = 0, bytes = 0, step = 0;
+  Index runs = 0;
+
+  Prefetcher() = default;
+  Prefetcher(const void* start, Index run_bytes, Index run_step = 0, Index run_count = 1)
+      : line(reinterpret_cast<size_t>(start)),
+        end(line + run_bytes),
+        bytes(run_bytes),
+        step(run_step),
+        runs(run_count) {}
+
+  ORTHOFIT_INLINE void next() {
+    if (line >= end) {
+      if (runs <= 1) return;
+      --runs, end += step, line = end - bytes;
+    }
+    __builtin_prefetch(reinterpret_cast<void*>(line), 0, 2);
+    line += 64;
+  }
+};
+
 template <class S>
 class LaneFold {
  public:
@@ -68,9 +91,8 @@ class LaneFold {
   // Free for the caller between panels: (n + k) * kLanePitch vectors.
   P* scratch() const { return panel_; }
 
-  // Folds rows [first, first + rows) of each lane, and prefetches `bytes` from `upcoming`.
-  void add(Index first, Index rows, const void* upcoming, Index bytes,
-           const double* scales = nullptr) {
+  // Folds rows [first, first + rows) of each lane, and prefetches what comes next meanwhile.
+  void add(Index first, Index rows, const Prefetcher& upcoming, const double* scales = nullptr) {
     pack_lanes(A_, first, rows, panel_);
     pack_lanes(Y_, first, rows, panel_ + n_ * kLanePitch);
     for (Index c = 0; scales && c < columns_; ++c) {
@@ -78,7 +100,7 @@ class LaneFold {
         *p = scales[c] * *p;
     }
     if (weights_.data) weigh(first, rows);
-    line_ = static_cast<const char*>(upcoming), last_line_ = line_ + bytes;
+    upcoming_ = upcoming;
     Vec squares = squares_of(0, rows);
     for (Index j = 0; j < n_; ++j) {
       const Reflector<Vec> h(real(R(j, j)), squares);
@@ -118,15 +140,15 @@ class LaneFold {
     P* target = panel_ + c * kLanePitch;
     P* top = &R(j, c);
     P w[Count] = {};
-    const char* line = line_;
+    Prefetcher upcoming = upcoming_;
     for (Index i = 0; i < rows; ++i) {
-      if (line < last_line_) __builtin_prefetch(line, 0, 2), line += 64;
+      upcoming.next();
       const P entry = conj(p[i]);
       unrolled<Count>([&](auto u) ORTHOFIT_LAMBDA {
         w[u] = add_product(w[u], entry, target[u * kLanePitch + i]);
       });
     }
-    line_ = line;
+    upcoming_ = upcoming;
     unrolled<Count>([&](auto u) ORTHOFIT_LAMBDA {
       w[u] = h.gamma * (h.head * top[u] + w[u]);
       top[u] = top[u] - h.head * w[u];
@@ -144,7 +166,7 @@ class LaneFold {
   Index n_, columns_;
   P *triangle_, *panel_;
   Vec* rss_;
-  const char *line_ = nullptr, *last_line_ = nullptr;  // still to be prefetched
+  Prefetcher upcoming_;
 };
 
 }  // namespace

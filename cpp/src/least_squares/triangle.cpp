@@ -62,7 +62,7 @@ void Triangle<S>::add_in_parallel(MatrixView<const S> A, MatrixView<const S> Y,
                                   VectorView<const double> weights, const double* scales) {
   // A block has enough rows to repay its thread and its merge.
   const Index least_rows =
-      std::max<Index>(32 * n_, Index(2e6 / (double(n_) * double(n_ + k_) + 30)));
+      std::max<Index>((n_ < 256 ? 32 : 12) * n_, Index(2e6 / (double(n_) * double(n_ + k_) + 30)));
   Index blocks = 1;
   while (blocks < 32 && A.rows >= 2 * blocks * least_rows) blocks *= 2;
   if (blocks == 1) return add(A, Y, weights, scales);
