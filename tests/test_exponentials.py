@@ -54,6 +54,25 @@ def test_gaps_do_not_alias_a_short_lived_mode():
     assert of.fit_exponentials(w, 3).cost <= misfit(w, clean)
 
 
+@pytest.mark.parametrize("noise", [1e-3, 0.1])
+def test_unresolved_tones_with_half_the_samples(rng, noise):
+    t = np.arange(200)[:, None]
+    for _ in range(6):
+        omegas = rng.uniform(0.2, 2.8) + 0.015 * np.arange(4)
+        clean = np.cos(omegas * t + rng.uniform(0, 6, 4)).sum(axis=1)
+        w = with_gaps(rng, clean + noise * normal(rng, 200), "scattered")
+        fit = of.fit_exponentials(w, 8)
+        assert fit.cost <= misfit(w, clean)
+        assert abs(fit.approx).max() < 40 * abs(clean).max()
+
+
+def test_a_genuine_decay_before_a_gap_is_not_restrained(rng):
+    t = np.arange(200)
+    clean = 1e4 * 0.8**t + np.cos(0.3 * t)
+    w = np.where(t < 30, np.nan, clean + 1e-3 * normal(rng, 200))
+    assert_allclose(of.fit_exponentials(w, 3).approx, clean, rtol=0.02, atol=0.01)
+
+
 def test_a_mode_that_only_the_end_of_a_long_record_shows(rng):
     t = np.arange(100_000)
     clean = np.cos(0.3 * t) + 5 * np.exp((t - 1e5) / 500) * np.cos(2 * t)

@@ -36,14 +36,27 @@ void check_arguments(Index length, std::optional<Index> order, const Exponential
           " samples: it needs at least ", 2 * n);
 }
 
+// The gap at the start, or the longest of all.
+template <class S>
+Index gap_length(const Record<S>& record, bool anywhere) {
+  Index longest = 0;
+  for (Index t = 0, run = 0; t < record.length && (anywhere || run == t); ++t) {
+    run = record.weight(t) == 0 ? run + 1 : 0;
+    longest = std::max(longest, run);
+  }
+  return longest;
+}
+
 // With too high an order, a spare mode can fit the noise of the last few samples, or of the first
 // after a gap, and explode beyond them. Such modes are held to the growth of the others.
 template <class S>
 void restrain_spare_modes(const Signal<S>& signal, bool stable, Progress& progress,
                           PoleFit<S>& fit) {
   constexpr double kWild = 5;  // the logarithm of the growth over the record, or over the gap
-  Index gap = 0;
-  while (signal.records[0].weight(gap) == 0) ++gap;
+  // The data is of unit size.
+  const bool explodes = signal.observed < signal.length &&
+                        fit.projection().fitted(signal, 0).cwiseAbs2().maxCoeff() > 400;
+  const Index gap = gap_length(signal.records[0], explodes);
   const double length = double(signal.length);
   const Annulus usual{gap ? std::exp(-kWild / double(gap)) : 0, std::exp(kWild / length)};
   Annulus bounds{gap ? std::exp(-2 / double(gap)) : 0, stable ? 1 : std::exp(2 / length)};
@@ -54,7 +67,7 @@ void restrain_spare_modes(const Signal<S>& signal, bool stable, Progress& progre
     if (!usual.contains(poles[i]) && poles.size() > 1) {
       Poles others = poles;
       others.erase(others.begin() + i);
-      if (Projection<S>(signal, others, false).cost < fit.cost() + negligible) {
+      if (explodes || Projection<S>(signal, others, false).cost < fit.cost() + negligible) {
         spare.push_back(i);
         continue;
       }
@@ -65,7 +78,10 @@ void restrain_spare_modes(const Signal<S>& signal, bool stable, Progress& progre
   if (spare.empty() || signal.exact > 0 || progress.stopped() || !has_white_residual(signal, fit))
     return;
   for (const size_t i : spare) poles[i] /= std::max(1.0, abs2(poles[i]));
-  PoleFit<S> restrained(signal, poles, bounds);
+  PoleFit<S> restrained =
+      explodes
+          ? PoleSearch<S>(signal, progress, bounds, false).best_fit(fit.projection().order, poles)
+          : PoleFit<S>(signal, poles, bounds);
   restrained.descend(progress, {progress.options().max_iterations + 1, 0, false});
   if (restrained.cost() < fit.cost() + double(spare.size()) * negligible)
     fit = std::move(restrained);

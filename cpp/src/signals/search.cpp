@@ -24,6 +24,16 @@ bool is_exact_fit(const PoleFit<S>& fit) {
   return fit.cost() <= 1e4 * fit.noise();
 }
 
+// Within three resolution cells of each other.
+bool has_neighbours(const Poles& poles, Index length) {
+  for (size_t i = 0; i < poles.size(); ++i) {
+    for (size_t j = 0; j < i; ++j) {
+      if (std::abs(poles[i] - poles[j]) < 6 * kPi / double(length)) return true;
+    }
+  }
+  return false;
+}
+
 // Fits of one order that end at the same minimum have the same cost to several digits.
 template <class S>
 void sort_distinct(std::vector<PoleFit<S>>& fits) {
@@ -73,6 +83,9 @@ bool PoleSearch<S>::is_settled(const PoleFit<S>& fit) const {
   const bool complete = !signal_.records[0].weights;
   if (complete && weakest > 3 * fit.cost()) return true;
   const double noise = noise_gain(signal_, fit);
+  // A mode that is missing among close ones hardly shows in the residual of a few samples.
+  if (!complete && noise > 0.1 * fit.cost() && has_neighbours(fit.poles(), signal_.length))
+    return false;
   return weakest > 2 * noise &&
          best_gain(signal_, fit) <= std::max(noise, complete ? weakest / 200 : 0);
 }
