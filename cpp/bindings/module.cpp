@@ -1,7 +1,12 @@
+#include <array>
+
 #include "bindings.hpp"
 
 namespace orthofit::bindings {
 namespace {
+
+// In the order of StopReason.
+constexpr std::array kReasons{"tolerance", "precision", "direct", "max_iterations", "callback"};
 
 auto& topics() {
   static std::vector<void (*)(py::module_&)> all;
@@ -38,8 +43,6 @@ IterationOptions iteration_options(const py::tuple& given) {
 }
 
 py::dict iteration_fields(const IterationSummary& summary) {
-  static constexpr const char* kReasons[] = {"tolerance", "precision", "direct", "max_iterations",
-                                             "callback"};
   return py::dict("cost"_a = summary.cost, "converged"_a = summary.converged(),
                   "iterations"_a = summary.iterations(),
                   "stop_reason"_a = kReasons[int(summary.stop_reason)],
@@ -47,6 +50,7 @@ py::dict iteration_fields(const IterationSummary& summary) {
 }
 
 PYBIND11_MODULE(_core, module) {
+  module.attr("stop_reasons") = kReasons;
   module.def("set_threads", set_threads);
   module.def("get_threads", get_threads);
   module.def("build_info", [] {

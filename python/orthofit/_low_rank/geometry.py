@@ -22,7 +22,7 @@ from .._stacks import Shape, continues_on_failure, flattened, unflattened
 _METHODS = "geometric", "adjusted", "algebraic"
 _KINDS = "ellipsoid", "hyperboloid", "paraboloid", "cone", "cylinder", "empty"
 _PLANE_KINDS = "ellipse", "hyperbola", "parabola", "crossing lines", "parallel lines", "empty"
-_STOP_REASONS = np.array(["tolerance", "precision", "direct", "max_iterations", "callback"])
+_STOP_REASONS = np.array(_core.stop_reasons)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
