@@ -15,13 +15,15 @@ class Result:
     """The base of results, which are frozen dataclasses."""
 
     __dataclass_fields__: ClassVar[dict[str, dataclasses.Field[Any]]]
+    # The fields that pickles before format 3 lack, with what each is taken to be.
+    _added_in_3: ClassVar[dict[str, Any]] = {}
 
     def __getstate__(self) -> dict[str, Any]:
         return stored({field.name: getattr(self, field.name) for field in dataclasses.fields(self)})
 
     def __setstate__(self, state: Any) -> None:
         types = {field.name: field.type for field in dataclasses.fields(self)}
-        fields = restored(state, type(self), types)
+        fields = restored(state, type(self), types, self._added_in_3)
         with refusing_damage(type(self)):
             for name, value in fields.items():
                 is_absent = value is None and (types[name] != Array or name == "history")

@@ -1,6 +1,7 @@
 """The state in a pickle: fields, with a format version and a checksum.
 
 Format 1 has no checksum. Format 2 has one, and adds the fields for plots and for pandas labels.
+Format 3 adds the fields that each class names in its call of `restored`.
 """
 
 import zlib
@@ -10,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 # What each field that format 1 lacks is taken to be.
 _ADDED_IN_2: dict[str, Any] = {
@@ -26,8 +27,13 @@ def stored(fields: Mapping[str, Any]) -> dict[str, Any]:
     return {"format_version": FORMAT_VERSION, "fields": dict(fields), "checksum": _checksum(fields)}
 
 
-def restored(state: Any, kind: type, names: Collection[str]) -> dict[str, Any]:
-    """The fields of a stored state in today's format, which must be those `names`."""
+def restored(
+    state: Any, kind: type, names: Collection[str], added_in_3: Mapping[str, Any] | None = None
+) -> dict[str, Any]:
+    """The fields of a stored state in today's format, which must be those `names`.
+
+    `added_in_3` has the fields that earlier formats lack, with what each is taken to be.
+    """
     version = state.get("format_version") if isinstance(state, dict) else None
     if type(version) is not int:
         raise _damaged(kind, "it has no format version")
@@ -36,14 +42,17 @@ def restored(state: Any, kind: type, names: Collection[str]) -> dict[str, Any]:
             f"this {kind.__name__} was stored in format {version}, and this release of orthofit "
             f"reads formats 1 to {FORMAT_VERSION}"
         )
-    fields = state.get("fields")
-    if not isinstance(fields, dict):
+    as_stored = state.get("fields")
+    if not isinstance(as_stored, dict):
         raise _damaged(kind, "it has no fields")
-    if version == 1:
+    fields = as_stored
+    if version < 2:
         fields = {name: _ADDED_IN_2[name] for name in names if name in _ADDED_IN_2} | fields
+    if version < 3:
+        fields = dict(added_in_3 or {}) | fields
     for name in sorted(fields.keys() ^ set(names), key=str):
         raise _damaged(kind, f"the field {name!r} is {'unknown' if name in fields else 'missing'}")
-    if (version > 1 or "checksum" in state) and state.get("checksum") != _checksum(fields):
+    if (version > 1 or "checksum" in state) and state.get("checksum") != _checksum(as_stored):
         raise _damaged(kind, "its checksum does not match")
     return fields
 
