@@ -13,6 +13,11 @@ def normal(rng, *shape, is_complex=False):
     return values + 1j * rng.standard_normal(shape) if is_complex else values
 
 
+def with_spectrum(rng, m, n, values, is_complex=False):
+    U, V = (np.linalg.qr(normal(rng, k, len(values), is_complex=is_complex))[0] for k in (m, n))
+    return U * values @ V.T
+
+
 def exact_solve(system):
     """Of the positive definite [M b], in fractions."""
     for i in range(len(system)):

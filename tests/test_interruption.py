@@ -96,23 +96,12 @@ def test_ctrl_c_ends_a_long_call(call):
     assert of.lstsq([[2.0]], [1.0]).x == pytest.approx(0.5)
 
 
-# These are interrupted once a decomposition has begun on its own thread. It is left running, so
-# they have a process of their own.
-DECOMPOSITIONS = {
-    "lra": "of.lra(A, 1000)",
-    "ridge": "of.ridge(A, A[0], 'gcv')",
-    "tls": "of.tls(A, A[0])",
-    "cadzow": "of.slra(A.ravel()[:2400], of.Hankel(1200), 4, method='cadzow')",
-    "min_rank": "of.min_rank(A, max_cost=1)",
-    "spline": "of.thin_plate_spline(A[:, :2], A[0], smoothing='gcv')",
-}
-
-
 @pytest.mark.skipif(sys.platform != "linux", reason="counts threads in /proc")
-def test_ctrl_c_does_not_wait_for_a_decomposition():
-    program = f"""
+def test_ctrl_c_does_not_wait_for_the_poles():
+    """The eigenvalues are left running on their thread, so this has a process of its own."""
+    program = """
 import signal
-A = np.random.default_rng(0).standard_normal((1200, 1200))
+w = np.random.default_rng(0).standard_normal(2000)
 of.set_threads(1)
 threads = lambda: set(os.listdir("/proc/self/task"))
 def interrupt_a_new_thread(*_):
@@ -120,19 +109,14 @@ def interrupt_a_new_thread(*_):
         signal.setitimer(signal.ITIMER_REAL, 0)
         raise KeyboardInterrupt
 signal.signal(signal.SIGALRM, interrupt_a_new_thread)
-for name, call in {DECOMPOSITIONS}.items():
-    if os.fork() == 0:
-        before = threads()
-        signal.setitimer(signal.ITIMER_REAL, 0.01, 0.01)
-        try:
-            eval(f"lambda: {{call}}")()  # Ctrl-C within eval would set the exit status
-        except KeyboardInterrupt:
-            print(name, flush=True)
-        break
-    status = os.wait()[1]
-    assert status == 0, status
+before = threads()
+signal.setitimer(signal.ITIMER_REAL, 0.01, 0.01)
+try:
+    of.fit_exponentials(w + 1j * w[::-1], 500, method="prony")
+except KeyboardInterrupt:
+    print("interrupted")
 """
-    assert output(program) == list(DECOMPOSITIONS)
+    assert output(program) == ["interrupted"]
 
 
 STATEFUL = {

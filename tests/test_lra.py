@@ -3,16 +3,11 @@ import pickle
 import numpy as np
 import orthofit as of
 import pytest
-from helpers import generators, normal
+from helpers import generators, normal, with_spectrum
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from orthofit import reference
-
-
-def with_spectrum(rng, m, n, values, is_complex=False):
-    U, V = (np.linalg.qr(normal(rng, k, len(values), is_complex=is_complex))[0] for k in (m, n))
-    return U * values @ V.T
 
 
 def assert_optimal(D, rank, center=False):

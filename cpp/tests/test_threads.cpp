@@ -63,6 +63,7 @@ TEST(threads_change_no_bit_of_a_low_rank_fit) {
   auto one_start = brief<of::LraOptions>();
   one_start.starts = 1;
   CHECK_THREADS(of::lra(large, 3).P);
+  CHECK_THREADS(of::lra(large.topLeftCorner(151, 151), 151).L);  // by strips
   CHECK_THREADS(of::lra(tall, 3, one_start).P);
   CHECK_THREADS(of::lra(small, 2, brief<of::LraOptions>()).P);
   CHECK_THREADS(of::nmf(wider, 9, brief<of::NmfOptions>()).P);

@@ -1,4 +1,4 @@
-// Eigen's iterative decompositions, each compiled once. Reduce a tall matrix by QR first.
+// The SVD and eigenvalues of dense matrices. A tall matrix is quicker if QR has reduced it first.
 // S is double or Complex. Input that is not finite gives NaN.
 #pragma once
 
@@ -26,6 +26,7 @@ struct HermitianEigen {
   Matrix<S> vectors;
 };
 
+// Only the lower triangle of A is read.
 template <class S>
 HermitianEigen<S> hermitian_eigen(const Matrix<S>& A);
 HermitianEigen<double> tridiagonal_eigen(const Vector<double>& diagonal,

@@ -1,4 +1,4 @@
-// Interruption of code that cannot look for it: Eigen's decompositions.
+// Interruption of code that cannot look for it: Eigen's eigenvalues of a general matrix.
 #pragma once
 
 #include <functional>

@@ -1,5 +1,6 @@
 #include "core/matrix.hpp"
 
+#include "core/checks.hpp"
 #include "core/dispatch.hpp"
 #include "core/threads.hpp"
 
@@ -17,6 +18,18 @@ bool by_columns(const MatrixView<T>& M) {
 }
 
 }  // namespace
+
+template <class S>
+double largest_part(MatrixView<const S> M) {
+  double largest = 0;
+  for (Index i = 0; i < M.rows; ++i) {
+    for (Index j = 0; j < M.cols; ++j) {
+      if (!is_finite(M(i, j))) return kNan;
+      largest = std::max({largest, std::abs(std::real(M(i, j))), std::abs(std::imag(M(i, j)))});
+    }
+  }
+  return largest;
+}
 
 template <class S>
 void multiply(MatrixView<const S> A, MatrixView<const S> B, MatrixView<S> C,
@@ -72,6 +85,8 @@ void multiply(MatrixView<const S> A, MatrixView<const S> B, MatrixView<S> C,
   }
 }
 
+template double largest_part(MatrixView<const double>);
+template double largest_part(MatrixView<const Complex>);
 template void multiply(MatrixView<const double>, MatrixView<const double>, MatrixView<double>,
                        const ProductOptions&);
 template void multiply(MatrixView<const Complex>, MatrixView<const Complex>, MatrixView<Complex>,

@@ -58,6 +58,10 @@ inline double unit_scale(double size) {
   return size > 0 ? std::ldexp(1.0, -std::clamp(std::ilogb(size), -1022, 1022)) : 1;
 }
 
+// The largest modulus of a real or imaginary part; NaN if an entry is not finite.
+template <class S>
+double largest_part(MatrixView<const S> M);
+
 struct ProductOptions {
   double alpha = 1;
   bool accumulate = false;  // add to C instead of replacing it

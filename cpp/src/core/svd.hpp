@@ -1,38 +1,40 @@
-// The definition of svd(). It is slow to compile, so each scalar type has a source file of its own.
+// The singular value decomposition A = U diag(values) V^H, with U and V formed on demand.
+//
+// Householder reflections make A bidiagonal, and the QR iteration makes that diagonal. Both keep
+// their transformations as lists. So a vector costs O(m n) only if it is asked for, and U and V are
+// orthonormal whatever the rank, however the values cluster.
 #pragma once
 
-#include <Eigen/SVD>
+#include <vector>
 
-#include "core/checks.hpp"
-#include "core/decompositions.hpp"
-#include "core/interruptible.hpp"
+#include "core/reductions.hpp"
 
 namespace orthofit {
 
-template <class S>
-Svd<S> svd_by_eigen(const Matrix<S>& A, Vectors left, Vectors right) {
-  unsigned options = 0;
-  if (left != Vectors::none)
-    options |= left == Vectors::thin ? Eigen::ComputeThinU : Eigen::ComputeFullU;
-  if (right != Vectors::none)
-    options |= right == Vectors::thin ? Eigen::ComputeThinV : Eigen::ComputeFullV;
-  const bool finite = A.allFinite();
-  const Eigen::BDCSVD<Matrix<S>> solver(finite ? A : Matrix<S>::Zero(A.rows(), A.cols()).eval(),
-                                        options);
-  Svd<S> result;
-  result.values = solver.singularValues();
-  if (left != Vectors::none) result.U = solver.matrixU();
-  if (right != Vectors::none) result.V = solver.matrixV();
-  if (!finite) result.values.fill(kNan), result.U.fill(kNan), result.V.fill(kNan);
-  return result;
-}
+enum class Sides { none, left, right, both };
 
 template <class S>
-Svd<S> svd(const Matrix<S>& A, Vectors left, Vectors right) {
-  const double m = double(A.rows()), n = double(A.cols());
-  const double full = (left == Vectors::full) * m * m + (right == Vectors::full) * n * n;
-  require_memory("the SVD", sizeof(S) * (4 * m * n + 2 * full) + 48 * abs2(std::min(m, n)));
-  return decompose_interruptibly(A.rows(), A.cols(), svd_by_eigen<S>, A, left, right);
-}
+class FactoredSvd {
+ public:
+  // A is m x n with m >= n. Only the `wanted` sides can be asked for vectors. An entry that is not
+  // finite makes everything NaN.
+  FactoredSvd(MatrixView<const S> A, Sides wanted);
+
+  // Descending.
+  const Vector<double>& values() const { return values_; }
+  // The first columns of U, up to m, and of V, up to n.
+  Matrix<S> left(Index count) const;
+  Matrix<S> right(Index count) const;
+
+ private:
+  double load(MatrixView<const S> A);
+
+  Reflections<S> left_reflections_, right_reflections_;
+  RotationLog left_rotations_, right_rotations_;
+  std::vector<Index> column_order_;  // the columns of A, largest first
+  Vector<double> diagonal_;          // the values as the iteration leaves them, with their signs
+  std::vector<Index> positions_;     // where each of `values_` is on that diagonal
+  Vector<double> values_;
+};
 
 }  // namespace orthofit

@@ -25,6 +25,7 @@ void fill_band_solve(Table&);
 void fill_fft(Table&);
 void fill_linear(Table&);
 void fill_low_rank(Table&);
+void fill_spectral(Table&);
 
 namespace {
 

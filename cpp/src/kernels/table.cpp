@@ -17,6 +17,7 @@ void fill(Table& table) {
   fill_fft(table);
   fill_linear(table);
   fill_low_rank(table);
+  fill_spectral(table);
 }
 
 }  // namespace orthofit::kernels::ORTHOFIT_KERNEL_ISA

@@ -4,6 +4,7 @@
 
 #include "kernels/linear_table.hpp"
 #include "kernels/low_rank_table.hpp"
+#include "kernels/spectral_table.hpp"
 #include "orthofit/compiled/view.hpp"
 #include "orthofit/detail/rls_state.hpp"
 
@@ -212,6 +213,8 @@ struct Typed {
   void (*band_lu)(const BandLu<S>&, Index begin, Index end);
   // b has 2 half rows of zeros past the size.
   void (*band_lu_solve)(const BandLu<S>&, Block<S> b);
+
+  SpectralKernels<S> spectral;
 };
 
 struct Table {

@@ -24,18 +24,6 @@ void check_target(Index m, Index n, const LraOptions& options) {
   check_options(options);
 }
 
-template <class S>
-double largest_part(MatrixView<const S> D) {
-  double largest = 0;
-  for (Index i = 0; i < D.rows; ++i) {
-    for (Index j = 0; j < D.cols; ++j) {
-      if (!is_finite(D(i, j))) return kNan;
-      largest = std::max({largest, std::abs(std::real(D(i, j))), std::abs(std::imag(D(i, j)))});
-    }
-  }
-  return largest;
-}
-
 // Subtracts the mean row and returns it. The second pass removes the rounding error of the first.
 template <class S>
 Vector<S> centre(RowMatrix<S>& D) {

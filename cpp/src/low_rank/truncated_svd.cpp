@@ -3,7 +3,7 @@
 #include <numeric>
 
 #include "core/checks.hpp"
-#include "core/decompositions.hpp"
+#include "core/svd.hpp"
 #include "core/threads.hpp"
 #include "least_squares/reduced.hpp"
 #include "least_squares/triangle.hpp"
@@ -36,8 +36,8 @@ TruncatedSvd<S> by_reduction(MatrixView<const S> D, const RankTarget& target) {
   require_memory("the SVD", 8.0 * sizeof(S) * double(size) * double(size));
   Triangle<S> triangle(size, 0);
   triangle.add_in_parallel(wide ? D.transposed() : D);
-  const Svd<S> all = svd<S>(map(triangle.R()), Vectors::none, Vectors::thin);
-  const Vector<double>& s = all.values;
+  const FactoredSvd<S> all(triangle.R(), Sides::right);
+  const Vector<double>& s = all.values();
   const double floor = resolution(D.rows, D.cols, s, target);
 
   Index rank = target.rank.value_or(size);
@@ -46,7 +46,7 @@ TruncatedSvd<S> by_reduction(MatrixView<const S> D, const RankTarget& target) {
     if (s[rank - 1] > floor && std::sqrt(tail) > std::sqrt(target.max_cost) + floor) break;
   }
   TruncatedSvd<S> result{
-      all.V.leftCols(rank), s.head(rank), s.tail(size - rank).squaredNorm(), true, {}};
+      all.right(rank), s.head(rank), s.tail(size - rank).squaredNorm(), true, {}};
   result.unique = rank == 0 || rank == D.cols || s[rank - 1] - (rank < size ? s[rank] : 0) > floor;
   if (wide) {  // the vectors are the left ones, conjugated
     const Matrix<S> left = result.V;
@@ -99,15 +99,16 @@ class Krylov {
   // Nothing unless the triplets that the target needs have converged.
   std::optional<TruncatedSvd<S>> answer(double total, const RankTarget& target) {
     expected_size_ = 2 * size();
-    const Svd<S> ritz = svd<S>(B_, Vectors::thin, Vectors::thin);
-    const Vector<double>& s = ritz.values;
+    const FactoredSvd<S> ritz(view(B_), Sides::both);
+    const Vector<double>& s = ritz.values();
     Index rank = target.rank.value_or(0);
     double cost = total - s.head(rank).squaredNorm();
     while (!target.rank && rank < size() && cost > target.max_cost + 64 * kEpsilon * total) {
       cost -= abs2(s[rank++]);
     }
     if (rank >= size()) return {};
-    const Matrix<S> residuals = product(F_, ritz.U.bottomLeftCorner(block_, rank));
+    const Matrix<S> left = ritz.left(rank);
+    const Matrix<S> residuals = product(F_, left.bottomRows(block_));
     const double lacking =
         std::log(residuals.norm() / (16 * kEpsilon * std::sqrt(total * double(rank))));
     if (lacking > 0) {  // convergence speeds up, so the last rate overstates what is left
@@ -119,8 +120,8 @@ class Krylov {
 
     const bool unique =
         rank == 0 || s[rank - 1] - s[rank] > resolution(D_.rows, D_.cols, s, target);
-    TruncatedSvd<S> result{product(V_.leftCols(size()), ritz.V.leftCols(rank)), s.head(rank), cost,
-                           unique, product(U_.leftCols(size()), ritz.U.leftCols(rank))};
+    TruncatedSvd<S> result{product(V_.leftCols(size()), ritz.right(rank)), s.head(rank), cost,
+                           unique, product(U_.leftCols(size()), left)};
     for (Index j = 0; j < rank; ++j) result.scores.col(j) *= s[j];
     if (cost < 1e-4 * total) {  // the difference has lost too many digits
       const RowMatrix<S> L = result.V.adjoint();
@@ -137,11 +138,19 @@ class Krylov {
   double lacking_ = 0;  // the logarithm of the last test's residual over what is allowed
 };
 
-// A block finds no more copies of a repeated value than it has columns.
-bool may_lack_copies(const Vector<double>& s, Index block, double total) {
-  const double close = 1e-11 * std::sqrt(total);
-  for (Index i = 0; i + block < s.size(); ++i) {
-    if (s[i] - s[i + block - 1] <= close && s[i] - s[s.size() - 1] > close) return true;
+// A block finds no more copies of a repeated value than it has columns. So a value that it has
+// found that often may have more copies, which would displace the smaller values or tie with the
+// last one. They change nothing if the last one is that value, and is known to be tied.
+template <class S>
+bool may_lack_copies(const TruncatedSvd<S>& found, Index block, double total) {
+  // Values that are further apart than this, relative to |D|, show in the residual of each other.
+  constexpr double kClose = 1e-11;
+  const double close = kClose * std::sqrt(total);
+  const Vector<double>& s = found.values;
+  for (Index i = 0; i + block <= s.size(); ++i) {
+    const bool fills_the_block = s[i] - s[i + block - 1] <= close;
+    const bool is_last = s[i] - s[s.size() - 1] <= close;
+    if (fills_the_block && (!is_last || found.unique)) return true;
   }
   return false;
 }
@@ -163,7 +172,7 @@ std::optional<TruncatedSvd<S>> by_krylov(MatrixView<const S> D, double total,
     if (krylov.size() < rank + block || !(due || krylov.size() + block > limit)) continue;
     spent = 0;
     if (auto result = krylov.answer(total, target)) {
-      if (!may_lack_copies(result->values, block, total)) return result;
+      if (!may_lack_copies(*result, block, total)) return result;
       return by_krylov(D, total, target, result->values.size() + 1);
     }
   }

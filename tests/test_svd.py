@@ -1,0 +1,73 @@
+"""The library's SVD, through `lra`, on spectra that trouble such methods."""
+
+import numpy as np
+import orthofit as of
+import pytest
+from helpers import generators, normal, with_spectrum
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+
+
+def assert_is_svd(D, values=None):
+    rank = min(D.shape)
+    values = np.linalg.svd(D, compute_uv=False) if values is None else values
+    fit = of.lra(D, rank)
+    assert_allclose(fit.singular_values, values, rtol=0, atol=1e-13 * values[0])
+    assert_allclose(fit.L @ fit.L.conj().T, np.eye(rank), atol=1e-13)
+    assert_allclose(fit.approx, D, rtol=0, atol=1e-13 * values[0])
+    assert_allclose(fit.P.conj().T @ fit.P, np.diag(values**2), atol=1e-13 * values[0] ** 2)
+
+
+@pytest.mark.parametrize("taps", [[1, 1], [1, -1], [2, 1, -2], [1, 0, 1], [1, 1j]])
+def test_circulants_have_the_moduli_of_their_transform(taps):
+    for n in range(4, 130, 4):
+        D = sum(tap * np.roll(np.eye(n), shift, 0) for shift, tap in enumerate(taps))
+        assert_is_svd(D, np.sort(abs(np.fft.fft(taps, n)))[::-1])
+
+
+def test_the_cost_of_a_ring_is_the_minimum():
+    values = np.sort(abs(2 * np.cos(np.pi * np.arange(92) / 92)))[::-1]
+    fit = of.lra(np.eye(92) + np.roll(np.eye(92), 1, 0), 32)
+    assert_allclose(fit.singular_values, values[:32], rtol=1e-13)
+    assert fit.cost == pytest.approx(np.sum(values[32:] ** 2), rel=1e-13)
+    assert not fit.unique
+
+
+@given(generators, st.integers(1, 70), st.integers(1, 70), st.booleans())
+def test_clusters_and_zeros_at_any_size(rng, m, n, is_complex):
+    size = min(m, n)
+    spread = 10.0 ** -rng.integers(0, 18)
+    values = np.r_[3, rng.integers(0, 3, size - 1) * (1 + spread * rng.random(size - 1))]
+    assert_is_svd(with_spectrum(rng, m, n, values, is_complex))
+    assert_is_svd(np.eye(m, n) + rng.integers(-1, 2, (m, n)) * (rng.random((m, n)) < 0.05) * 2)
+
+
+@pytest.mark.parametrize("shape", [(144, 72), (72, 144), (33, 33), (300, 200)])
+@pytest.mark.parametrize("true_rank", [0, 1, 3])
+def test_rows_stay_orthonormal_above_the_true_rank(shape, true_rank):
+    rows, columns = np.indices(shape)
+    D = 1.0 * (rows % max(true_rank, 1) == columns % max(true_rank, 1)) * (true_rank > 0)
+    for rank in true_rank + 1, 12, min(shape):
+        fit = of.lra(D, rank)
+        assert_allclose(fit.L @ fit.L.T, np.eye(rank), atol=1e-13)
+        assert_allclose(fit.approx, D, atol=1e-13)
+
+
+@pytest.mark.parametrize("copies", [4, 5, 8, 9, 20])
+def test_a_large_matrix_sees_every_tie(rng, copies):
+    values = np.r_[3, 2.5, np.full(copies, 2.0), 1, 0.5]
+    D = with_spectrum(rng, 300, 240, values)
+    for rank in range(1, len(values)):
+        fit = of.lra(D, rank)
+        assert_allclose(fit.singular_values, values[:rank], rtol=1e-13)
+        assert fit.unique == (values[rank - 1] > values[rank]), rank
+
+
+@pytest.mark.parametrize("n", [4, 30])
+def test_columns_in_small_units_keep_their_digits(rng, n):
+    """The product of the singular values is the determinant, which the units only scale."""
+    D = np.linalg.qr(normal(rng, n, n))[0] + 0.1 * normal(rng, n, n) / np.sqrt(n)
+    units = 10.0 ** rng.permutation(np.linspace(-12, 12, n))
+    logarithms = np.log(of.lra(D * units, n).singular_values)
+    assert logarithms.sum() == pytest.approx(np.linalg.slogdet(D)[1], abs=1e-9)
