@@ -119,3 +119,43 @@ def test_negligible_weights_are_as_good_as_gaps(rng, fit, light):
     D[~kept] = 10 * rng.random(np.sum(~kept))
     expected = fit(D, 2, weights=kept).cost
     assert fit(D, 2, weights=np.where(kept, 1, light)).cost == pytest.approx(expected, rel=1e-4)
+
+
+def test_no_component_is_left_at_zero():
+    D = np.array([[0, 0, 0, 1], [0, 0, 1, 1], [1, 1, 1, 0]])
+    assert_allclose(of.nmf(D, 3).approx, D, atol=1e-7)
+    # With a block that needs a component of its own, the rank is below the size.
+    blocks = np.block([[D, np.zeros((3, 3))], [np.zeros((3, 4)), np.full((3, 3), 9)]])
+    assert_allclose(of.nmf(blocks, 4).approx, blocks, atol=1e-5)
+
+
+def test_at_full_rank_only_the_negative_entries_cost():
+    D = np.array([[int(bit) for bit in f"{row:08b}"] for row in (170, 32, 55, 42, 45)], float)
+    assert of.nmf(D, 5).cost < 1e-12
+    D[1, 1] = -2
+    assert of.nmf(D.T, 5).cost == pytest.approx(4)
+
+
+@pytest.mark.parametrize("fit", [of.nmf, of.lra])
+@pytest.mark.parametrize(("shape", "decades", "gaps"), [((24, 10), 8, 0), ((12, 24), 6, 0.15)])
+def test_noise_levels_may_span_many_decades(fit, shape, decades, gaps):
+    """The minimum is at most the cost of the planted matrix."""
+    for seed in range(5):
+        rng = np.random.default_rng(seed)
+        P = rng.random((shape[0], 3)) * (rng.random((shape[0], 3)) < 0.8)
+        clean = P @ rng.random((3, shape[1]))
+        sigma = 10 ** rng.uniform(1 - decades, 1, shape)
+        weights = (rng.random(shape) >= gaps) / sigma**2
+        D = clean + sigma * rng.standard_normal(shape)
+        result = fit(D, 3, weights=weights)
+        assert result.cost <= np.sum(weights * (D - clean) ** 2), seed
+        assert result.cost == pytest.approx(np.sum(weights * (D - result.approx) ** 2), rel=1e-6)
+
+
+def test_a_stiff_fit_ends_at_its_bounds_and_can_be_resumed(rng):
+    D, weights = rng.random((14, 9)) - 0.2, 10 ** rng.uniform(-5, 5, (14, 9))
+    fit = of.nmf(D, 3, weights=weights)
+    assert fit.P.min() == fit.L.min() == 0
+    expected = reference.nmf(D, 3, weights=weights, init=(fit.P, fit.L), iterations=3)
+    assert expected.cost == pytest.approx(fit.cost, rel=1e-6)
+    assert of.nmf(D, 3, weights=weights, init=fit).cost == pytest.approx(fit.cost, rel=1e-6)

@@ -29,6 +29,22 @@ TEST(lra_of_large_and_of_complex_matrices) {
   CHECK(near(times(fit.P, fit.L), D) && near(fit.transform(D), fit.P));
 }
 
+TEST(lra_at_full_rank_is_an_svd) {
+  for (Index n : kOddSizes) {
+    const MatrixOf<Complex> D = random<Complex>(n + 3, n);
+    const auto fit = of::lra(D, n);
+    CHECK(near(times(fit.P, fit.L), D, 1e-13) && near(fit.singular_values.norm(), D.norm()));
+  }
+  // The singular values of this ring are 2 |cos(pi k / n)|, each twice but for the first and last.
+  const Index n = 92;
+  MatrixXd ring = MatrixXd::Identity(n, n);
+  for (Index i = 0; i < n; ++i) ring(i, (i + 1) % n) = 1;
+  const VectorXd values = of::lra(ring, n).singular_values;
+  for (Index k = 0; k < n; ++k) {
+    CHECK(near(values[k], 2 * std::cos(std::acos(-1.0) * double((k + 1) / 2) / n), 1e-13));
+  }
+}
+
 TEST(lra_fills_gaps) {
   for (Index rank : {1, 2, 3, 5, 9}) {
     const MatrixXd truth = low_rank(3 * rank + 14, 2 * rank + 7, rank), D = with_gaps(truth);
@@ -69,6 +85,17 @@ TEST(nmf_recovers_separate_parts_with_and_without_gaps) {
       CHECK(near(fit.approx(), truth, 1e-6) && fit.P.minCoeff() >= 0 && fit.L.minCoeff() >= 0);
     }
   }
+}
+
+TEST(stiff_weights_leave_exact_data_exact) {
+  const MatrixXd D = low_rank(17, 9, 2);
+  const MatrixXd weights = (15 * random(17, 9)).array().exp();
+  of::LraOptions for_lra;
+  for_lra.weights = matrix_view(weights);
+  CHECK(near(of::lra(D, 2, for_lra).approx(), D, 1e-6));
+  of::NmfOptions for_nmf;
+  for_nmf.weights = matrix_view(weights);
+  CHECK(near(of::nmf(D, 2, for_nmf).approx(), D, 1e-6));
 }
 
 TEST(points_on_a_surface_give_it_back) {

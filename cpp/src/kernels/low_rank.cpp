@@ -112,7 +112,9 @@ double solve_lines(const Lines& task) {
     for (Index a = 0; a < r; ++a) floors[a] = 1e-28 * dot(Q + a * n, Q + a * n, count);
     for (Index a = 0; a < r; ++a) {  // row a of T gets that of R, with 1 / r_aa on the diagonal
       double *q = Q + a * n, *row = T + a * stride;
-      const double squares = dot(q, q, count), scale = squares > floors[a] ? 1 / sqrt(squares) : 0;
+      const double squares = dot(q, q, count);
+      const bool is_free = squares > floors[a] && !(task.held && task.held[j * r + a]);
+      const double scale = is_free ? 1 / sqrt(squares) : 0;
       for (Index i = 0; i < count; i += kWidth) store(q + i, scale * load(q + i));
       clear(row, stride);
       row[a] = scale;

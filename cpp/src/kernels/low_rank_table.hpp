@@ -28,6 +28,8 @@ struct Lines {
   double* slack;     // weight * (1 - leverage)
 
   double* work;  // (inner + 4) * (padded(longest line) + stride) + padded(outer^2)
+
+  const bool* held = nullptr;  // optional, `inner` for each line: entries of v to leave at zero
 };
 
 // One sweep of exact coordinate descent on  x^T G x - 2 b^T x,  x >= 0,  for each column x of X.

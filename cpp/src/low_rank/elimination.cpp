@@ -64,9 +64,7 @@ double Elimination::solve(const Factor& U) {
   U_ = U;
   inverse_.resize(data_.lines() * unknowns_.inner, U.cols());
   std::vector<double> costs(parts_);
-  in_parts(parts_, [&](const kernels::Lines& lines, Index p) {
-    costs[p] += kernel_table().low_rank.solve_lines(lines);
-  });
+  in_parts(parts_, [&](const kernels::Lines& lines, Index p) { costs[p] += solve_lines(lines); });
   return std::accumulate(costs.begin(), costs.end(), 0.0);
 }
 

@@ -46,6 +46,11 @@ class Elimination {
   Cycles cycles;
 
  protected:
+  // Finds the v of these lines, and returns their cost.
+  virtual double solve_lines(kernels::Lines lines) {
+    return kernel_table().low_rank.solve_lines(lines);
+  }
+
   const SparseLines& data_;
   Unknowns unknowns_;
   Factor U_, V_;

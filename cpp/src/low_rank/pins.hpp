@@ -7,8 +7,7 @@
 
 #include <functional>
 
-#include "core/matrix.hpp"
-#include "low_rank/pattern.hpp"
+#include "low_rank/levels.hpp"
 
 namespace orthofit {
 
@@ -21,19 +20,13 @@ class Pins {
   static bool may_have(const Pattern& pattern);
 
   // The pattern under the present cap. It is valid until the next call.
-  Pattern capped();
+  Pattern capped() { return levels_.capped(cap_); }
   // Raises the cap unless the fit meets the entries above it. fitted(i, j) is the fit at
   // (kept.rows[i], kept.cols[j]).
   bool are_met(const Pattern& kept, const std::function<double(Index, Index)>& fitted);
 
  private:
-  // The logarithms of an entry's usual size, and of its weight times the square of that.
-  double size(Index i, Index j) const { return row_sizes_[i] + column_sizes_[j]; }
-  double level(Index i, Index j) const { return std::log(given_.weight(i, j)) + 2 * size(i, j); }
-
-  const Pattern given_;
-  Vector<double> row_sizes_, column_sizes_;
-  RowMatrix<double> weights_;
+  Levels levels_;
   double cap_ = kInfinity;  // on the level
 };
 

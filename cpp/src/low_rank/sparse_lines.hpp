@@ -20,6 +20,8 @@ struct SparseLines {
 
   Index lines() const { return Index(start.size()) - 1; }
   Index length() const { return balance.size(); }
+  // The cost that rounding error alone would leave.
+  double rounding_error() const { return abs2(16 * kEpsilon) * total; }
 
   std::vector<Index> start;  // line j has the observations [start[j], start[j + 1])
   std::vector<int> index;    // the place in the line, counting the rows or columns that are kept

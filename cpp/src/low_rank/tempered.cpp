@@ -1,35 +1,31 @@
 #include "low_rank/tempered.hpp"
 
-#include <algorithm>
-
 namespace orthofit {
+namespace {
 
-Tempered::Tempered(const Pattern& pattern) : pattern_(pattern) {
-  if (!pattern.noise.weights) return;
-  medians_.setZero(pattern.D.cols);
-  std::vector<double> column;
-  for (const Index j : pattern.cols) {
-    column.clear();
-    for (const Index i : pattern.rows) {
-      if (pattern.weight(i, j) > 0) column.push_back(pattern.weight(i, j));
-    }
-    if (column.empty()) continue;
-    const auto middle = column.begin() + Index(column.size() - 1) / 2;
-    std::nth_element(column.begin(), middle, column.end());
-    medians_[j] = *middle;
-    stiffness_ = std::max(stiffness_, *std::max_element(middle, column.end()) / *middle);
-  }
+// These are ratios to the median level.
+constexpr double kFirstCap = 10;
+// On planted problems a direct descent finds the minimum at 1e4, and misses a fifth of them at 1e6.
+constexpr double kStiff = 5e3;
+// Beyond this the rounding error of a heavy entry outweighs the light ones.
+constexpr double kStiffest = 1e32;
+
+// From one cap to the next.
+constexpr double kGrowth = 100;
+
+}  // namespace
+
+Tempered::Tempered(const Pattern& pattern, const Vector<double>& offset) {
+  if (!(weight_spread(pattern) > kStiff)) return;
+  const Levels::Range range = levels_.emplace(pattern, offset).range();
+  const double stiffness = std::min(std::exp(range.highest - range.median), kStiffest);
+  if (stiffness < kStiff) return;
+  first_cap_ = range.median + std::log(kFirstCap);
+  stages_ = Index(std::ceil(std::log(stiffness / kFirstCap) / std::log(kGrowth)));
 }
 
-Pattern Tempered::capped(double ratio) {
-  require_memory("a copy of weights", 8 * double(pattern_.D.rows) * double(pattern_.D.cols));
-  weights_ = map(pattern_.noise.weights);
-  for (const Index j : pattern_.cols) {
-    weights_.col(j) = weights_.col(j).cwiseMin(ratio * medians_[j]);
-  }
-  Pattern result = pattern_;
-  result.noise.weights = view(weights_);
-  return result;
+Pattern Tempered::stage(Index number) {
+  return levels_->capped(first_cap_ + double(number) * std::log(kGrowth));
 }
 
 }  // namespace orthofit

@@ -1,29 +1,28 @@
-// A few entries of enormous weight make a narrow curved valley of the cost, which no descent can
-// follow. A fit reaches its lowest point through problems whose weights are capped ever higher.
+// Entries that weigh far more than most make a narrow curved valley of the cost, with local minima
+// along it. A fit reaches the lowest by continuation: through problems whose levels are capped ever
+// higher, each started from the minimum of the one before.
 #pragma once
 
-#include "core/matrix.hpp"
-#include "low_rank/pattern.hpp"
+#include <optional>
+
+#include "low_rank/levels.hpp"
 
 namespace orthofit {
 
 class Tempered {
  public:
-  explicit Tempered(const Pattern& pattern);
+  // `offset` is about the mean row that the fit will have.
+  Tempered(const Pattern& pattern, const Vector<double>& offset);
 
-  // The largest ratio of an entry's weight to the median of its column; 1 without `weights`.
-  double stiffness() const { return stiffness_; }
-  // The pattern with no such ratio above `ratio`. It is valid until the next call.
-  Pattern capped(double ratio);
+  // The problems before the given one. There are none unless the weights are stiff.
+  Index stages() const { return stages_; }
+  // It is valid until the next call.
+  Pattern stage(Index number);
 
  private:
-  const Pattern& pattern_;
-  Vector<double> medians_;
-  RowMatrix<double> weights_;
-  double stiffness_ = 1;
+  std::optional<Levels> levels_;
+  double first_cap_ = 0;
+  Index stages_ = 0;
 };
-
-// Beyond this ratio the rounding error of a heavy entry outweighs the light ones.
-constexpr double kStiffest = 1e32;
 
 }  // namespace orthofit

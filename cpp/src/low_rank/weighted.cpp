@@ -17,9 +17,11 @@ struct Fit {
   bool close_enough = false;  // it meets max_cost, but for rounding error
 };
 
-// Weighted, for each column of D. The running form cannot overflow.
-Vector<double> column_means(const Pattern& pattern) {
+// The weighted mean of each column of D, or zeros for a fit without a mean. The running form cannot
+// overflow.
+Vector<double> expected_mean(const Pattern& pattern, const LraOptions& options) {
   Vector<double> mean = Vector<double>::Zero(pattern.D.cols), total = mean;
+  if (!options.center) return mean;
   for (const Index i : pattern.rows) {
     for (const Index j : pattern.cols) {
       const double w = pattern.weight(i, j);
@@ -50,7 +52,7 @@ Fit separable_fit(const Pattern& pattern, const LraOptions& options) {
   const bool correlated = bool(pattern.noise.row_cov.first);
   require_memory("the whitened D", double(n) * (correlated ? 16 * double(m + n) : 8 * double(m)));
   Fit fit;
-  fit.mean = options.center ? column_means(pattern) : Vector<double>::Zero(n);
+  fit.mean = expected_mean(pattern, options);
   Vector<double> row_roots(m), column_roots(n);
   for (Index j = 0; j < n; ++j) column_roots[j] = std::sqrt(pattern.weight(0, j));
   for (Index i = 0; i < m; ++i) row_roots[i] = std::sqrt(pattern.weight(i, 0)) / column_roots[0];
@@ -134,8 +136,7 @@ Fit searched_fit(const Pattern& pattern, Index rank, const LraOptions& options,
                           !pattern.noise.row_cov.first && !pattern.noise.weight_matrix;
   const Unknowns unknowns{rank + (options.center && by_columns),
                           rank + (options.center && !by_columns)};
-  const Vector<double> offset =
-      options.center ? column_means(pattern) : Vector<double>::Zero(pattern.D.cols);
+  const Vector<double> offset = expected_mean(pattern, options);
   const SparseLines data(pattern, offset, by_columns);
   Matrix<double> init;
   if (start.init && start.init.rows == rank) {
@@ -162,20 +163,24 @@ Fit fit_of_rank(Pattern& pattern, Index rank, const LraOptions& options) {
   Fit fit;
   static_cast<Outcome&>(fit.summary) = check_determined(pattern, rank, options);
   if (!fit.summary.ok()) return fit;
-  Tempered tempered(pattern);
-  if (tempered.stiffness() < 1e10 || options.init || rank == 0) {
-    return searched_fit(pattern, rank, options, options);
-  }
+  if (options.init || rank == 0) return searched_fit(pattern, rank, options, options);
+
+  Tempered tempered(pattern, expected_mean(pattern, options));
   LraOptions stage = options;
   stage.callback = {};
-  Matrix<double> Lt = Matrix<double>::Constant(pattern.D.cols, rank, kNan);
-  Vector<double> mean = Vector<double>::Zero(pattern.D.cols);
-  for (double ratio = 1e6; ratio < std::min(tempered.stiffness(), kStiffest); ratio *= 1e3) {
-    fit = searched_fit(tempered.capped(ratio), rank, stage, stage);
+  Matrix<double> Lt;
+  Vector<double> mean;
+  for (Index number = 0; number < tempered.stages(); ++number) {
+    fit = searched_fit(tempered.stage(number), rank, stage, stage);
+    Lt.setConstant(pattern.D.cols, rank, kNan);
+    mean.setZero(pattern.D.cols);
     for (Index j = 0; j < fit.Lt.rows(); ++j) {
-      Lt.row(pattern.cols[j]) = fit.Lt.row(j), mean[pattern.cols[j]] = fit.mean[j];
+      Lt.row(pattern.cols[j]) = fit.Lt.row(j);
+      mean[pattern.cols[j]] = fit.mean[j];
     }
-    stage.init = view(Lt).transposed(), stage.init_mean = vector_view(mean), stage.starts = 1;
+    stage.init = view(Lt).transposed();
+    stage.init_mean = vector_view(mean);
+    stage.starts = 1;
   }
   return searched_fit(pattern, rank, options, stage);
 }
@@ -197,7 +202,7 @@ Fit fit_to_target(Pattern& pattern, const LraOptions& options) {
 }
 
 Fit fit_with_pins(Pattern& pattern, const LraOptions& options) {
-  Pins pins(pattern, options.center ? column_means(pattern) : Vector<double>::Zero(pattern.D.cols));
+  Pins pins(pattern, expected_mean(pattern, options));
   for (;;) {
     Pattern capped = pins.capped();
     Fit fit = fit_to_target(capped, options);

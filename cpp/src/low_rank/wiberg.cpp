@@ -3,29 +3,23 @@
 #include <utility>
 
 #include "core/decompositions.hpp"
-#include "least_squares/cholesky.hpp"
 #include "low_rank/basis.hpp"
 
 namespace orthofit {
 namespace {
 
-constexpr Index kLargestDense = 2500;  // unknowns
 constexpr double kMostProducts = 400;  // for one step
 
 double dot(const Wiberg::Factor& A, const Wiberg::Factor& B) { return A.cwiseProduct(B).sum(); }
 
-// Factors what fill() puts in R, with its diagonal raised as far as rounding error requires.
-template <class Fill>
-void factor_with_margin(MatrixView<double> R, const Fill& fill) {
-  for (double margin = 1e-14; margin < 1e3; margin *= 100) {
-    fill();
-    for (Index i = 0; i < R.rows; ++i) R(i, i) *= 1 + margin;
-    if (cholesky(R)) return;
-  }
-  map(R).setIdentity();
-}
-
 }  // namespace
+
+Vector<double> column_curvatures(const Elimination::Factor& blocks, Index unknown, Index length) {
+  Vector<double> curvatures = Vector<double>::Zero(length);
+  for (Index a = 0; a < unknown; ++a) curvatures[a] = blocks.col(a * (a + 3) / 2).mean();
+  curvatures.array() += 1e-28 * curvatures.maxCoeff() + 1e-200;
+  return curvatures;
+}
 
 Wiberg::Wiberg(const SparseLines& data, Unknowns unknowns, const Matrix<double>& U)
     : data_(data),
@@ -63,9 +57,7 @@ void Wiberg::linearise() {
   current().gradient(downhill_, blocks_);
   confine(downhill_);
   H_.resize(0, 0);
-  curvature_.setZero(U_.cols());
-  for (Index a = 0; a < unknowns_.outer; ++a) curvature_[a] = blocks_.col(a * (a + 3) / 2).mean();
-  curvature_.array() += 1e-28 * curvature_.maxCoeff() + 1e-200;
+  curvature_ = column_curvatures(blocks_, unknowns_.outer, U_.cols());
 }
 
 void Wiberg::factor_preconditioner() {
@@ -98,7 +90,8 @@ void Wiberg::factor_preconditioner() {
   factor_.resize(k * r, k * r);
   factor_with_margin(out(factor_), [&] {
     factor_ = H_;
-    for (Index e = 0; e < k * r; ++e) factor_(e, e) += damping_[e % r] + 1e-15 * curvature_[e % r];
+    for (Index e = 0; e < k * r; ++e)
+      factor_(e, e) += damping_[e % r] + kLeastCurvature * curvature_[e % r];
     cycles_ += std::pow(double(k * r), 3) / 40;
   });
 }

@@ -7,9 +7,30 @@
 #pragma once
 
 #include "core/levenberg_marquardt.hpp"
+#include "least_squares/cholesky.hpp"
 #include "low_rank/elimination.hpp"
 
 namespace orthofit {
+
+// The most unknowns for which H is formed. It then takes 50 MB, and its factor a tenth of a second.
+constexpr Index kLargestDense = 2500;
+// Added to the diagonal of H, as a share of its mean: about the rounding error of forming it.
+constexpr double kLeastCurvature = 1e-15;
+
+// Factors what fill() puts in R, with its diagonal raised as far as rounding error requires.
+template <class Fill>
+void factor_with_margin(MatrixView<double> R, const Fill& fill) {
+  for (double margin = 1e-14; margin < 1e3; margin *= 100) {
+    fill();
+    for (Index i = 0; i < R.rows; ++i) R(i, i) *= 1 + margin;
+    if (cholesky(R)) return;
+  }
+  map(R).setIdentity();
+}
+
+// The mean diagonal of H for each of `length` columns of U, of which the first `unknown` have
+// `blocks` from Elimination::gradient. None is zero.
+Vector<double> column_curvatures(const Elimination::Factor& blocks, Index unknown, Index length);
 
 class Wiberg : public NonlinearProblem {
  public:
@@ -19,7 +40,7 @@ class Wiberg : public NonlinearProblem {
   Wiberg(const SparseLines& data, Unknowns unknowns, const Matrix<double>& U);
 
   double cost() const override { return cost_; }
-  double noise() const override { return abs2(16 * kEpsilon) * data_.total; }
+  double noise() const override { return data_.rounding_error(); }
   void linearise() override;
   Proposal propose(double damping) override;
   double try_proposal() override;

@@ -1,0 +1,39 @@
+// How strongly each entry pulls on a fit: its weight times the square of its usual size.
+//
+// A weight may only undo the units of its row or column. Levels do not depend on those units, so
+// they are what to compare and to cap. Sizes and levels are held as logarithms.
+#pragma once
+
+#include "core/matrix.hpp"
+#include "low_rank/pattern.hpp"
+
+namespace orthofit {
+
+// The heaviest weight over the lightest positive one; 1 without `weights`.
+double weight_spread(const Pattern& pattern);
+
+class Levels {
+ public:
+  // The pattern has `weights`, and `offset` is about the mean row that the fit will have.
+  Levels(const Pattern& pattern, const Vector<double>& offset);
+
+  double size(Index i, Index j) const { return row_sizes_[i] + column_sizes_[j]; }
+  double level(Index i, Index j) const { return std::log(given_.weight(i, j)) + 2 * size(i, j); }
+
+  // Of all the observations.
+  struct Range {
+    double lowest, median, highest;
+  };
+  Range range() const;
+
+  const Pattern& given() const { return given_; }
+  // The pattern with no level above `cap`. It is valid until the next call.
+  Pattern capped(double cap);
+
+ private:
+  const Pattern given_;
+  Vector<double> row_sizes_, column_sizes_;
+  RowMatrix<double> weights_;
+};
+
+}  // namespace orthofit

@@ -1,0 +1,25 @@
+// Nonnegative factors by alternating coordinate descent with extrapolation. Its fixed points are
+// those of alternating nonnegative least squares.
+#pragma once
+
+#include "low_rank/nmf_problem.hpp"
+
+namespace orthofit {
+
+// The problem's matrix is about left^T right.
+struct NmfFactors {
+  NmfSide::Factor left, right;
+};
+
+// Below this share of the cost of zero, a fit is exact for most purposes.
+constexpr double kExactShare = 1e-9;
+
+// NNDSVD: of each singular pair, the larger of its positive and negative parts.
+NmfFactors start_from_svd(const NmfProblem& problem, Index rank);
+
+// Moves the factors to a minimum. Below `floor` times the cost of zero, the tolerance is relative
+// to that.
+IterationSummary alternate(const NmfProblem& problem, const IterationOptions& options,
+                           NmfFactors& factors, double floor = kExactShare);
+
+}  // namespace orthofit
