@@ -1,8 +1,9 @@
 """The names that annotations use."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, Literal, TypeAlias
 
+import numpy as np
 from numpy.typing import NDArray
 
 Array: TypeAlias = NDArray[Any]
@@ -11,6 +12,17 @@ Shape: TypeAlias = tuple[int, ...]
 Callback: TypeAlias = Callable[[int, float], object]
 """Takes a running count and a cost. If it returns True, the fit ends."""
 OnFailure: TypeAlias = Literal["raise", "nan"]
+Seed: TypeAlias = (
+    int
+    | np.integer[Any]
+    | Sequence[int]
+    | np.random.SeedSequence
+    | np.random.BitGenerator
+    | np.random.Generator
+    | np.random.RandomState
+    | None
+)
+"""Whatever seeds a NumPy generator. None takes fresh entropy from the system."""
 
 # A field that is a number for one problem is an array for a stack. A union would make every use of
 # it an error to a type checker, so the stub beside this file declares types that are both.

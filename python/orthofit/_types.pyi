@@ -2,15 +2,26 @@
 # mypy: disable-error-code="misc, override, assignment"
 # pyright: reportGeneralTypeIssues=false, reportIncompatibleMethodOverride=false
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, Literal, TypeAlias
 
+import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 Array: TypeAlias = NDArray[Any]
 Shape: TypeAlias = tuple[int, ...]
 Callback: TypeAlias = Callable[[int, float], object]
 OnFailure: TypeAlias = Literal["raise", "nan"]
+Seed: TypeAlias = (
+    int
+    | np.integer[Any]
+    | Sequence[int]
+    | np.random.SeedSequence
+    | np.random.BitGenerator
+    | np.random.Generator
+    | np.random.RandomState
+    | None
+)
 ArrayOrList: TypeAlias = Array
 
 class _Elementwise:
