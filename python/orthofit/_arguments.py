@@ -11,16 +11,20 @@ from ._arrays import (
     optional_real,
     same_type,
 )
+from ._containers import is_plain
 from ._labels import (
     Names,
     by_name,
     column_names,
     index_marks,
+    paired,
     row_names,
     same_index,
     same_labels,
     same_order,
+    table_by_name,
 )
+from ._lazy import computed
 from ._options import (
     as_choice,
     as_integer,
@@ -49,17 +53,21 @@ __all__ = [
     "as_unmasked",
     "by_name",
     "column_names",
+    "computed",
     "continues_on_failure",
     "drops_missing",
     "index_marks",
+    "is_plain",
     "one_type",
     "optional_array",
     "optional_integer",
     "optional_number",
     "optional_real",
+    "paired",
     "row_names",
     "same_index",
     "same_labels",
     "same_order",
     "same_type",
+    "table_by_name",
 ]

@@ -4,27 +4,32 @@ Only types and numbers of axes are checked here. Sizes and values are checked in
 """
 
 import datetime
-import itertools
+import math
 import numbers
+from collections.abc import Hashable, Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ._labels import is_pandas, row_names, same_order
+from ._containers import Container, columns_of, container_of, holds_containers
+from ._labels import row_names, same_order
+from ._lazy import computed
 from ._types import Array
 
 REAL = np.dtype(np.float64)
 COMPLEX = np.dtype(np.complex128)
 
-_DEEPEST = 32  # lists within lists
-_TIMES = datetime.date, datetime.timedelta, np.datetime64, np.timedelta64
+_TIMES = datetime.date, datetime.time, datetime.timedelta, np.datetime64, np.timedelta64
+_GAP_TYPES = "NoneType", "NAType", "MaskedConstant"
 
 
 def as_array(value: ArrayLike, name: str, axes: int | None = None) -> Array:
-    """`value` as float64 or complex128, copied only if need be. Masked entries become NaN."""
+    """`value` as float64 or complex128, copied only if need be. Missing entries become NaN."""
     if type(value) is np.ndarray and value.dtype is REAL and value.flags.aligned:
         array = value
+    elif value is None:
+        raise TypeError(f"{name} is None; it must hold numbers")
     else:
         array = _converted(value, name)
     if axes is not None and array.ndim != axes:
@@ -44,7 +49,7 @@ def as_real_array(value: ArrayLike, name: str, axes: int | None = None) -> Array
 def as_unmasked(value: ArrayLike, name: str) -> Array:
     """`as_real_array` where the extension would call a masked entry only "nan"."""
     array = as_real_array(value, name)
-    if type(value) is not np.ndarray and np.isnan(array).any():
+    if array is not value and np.isnan(array).any():
         where = np.argwhere(np.isnan(array))[0].tolist() or ""
         raise ValueError(f"{name}{where} is NaN or masked; it must be finite")
     return array
@@ -73,8 +78,27 @@ def one_type(*arrays: Array | None) -> list[Any]:
     return list(arrays)
 
 
+def magnitude(quantity: Any, name: str) -> Any:
+    """The numbers of a Pint quantity.
+
+    Results carry no unit, so nothing could tell a fit in metres from new points in millimetres.
+    Units that are products of the base units, such as m, s, N and V, are the only ones that never
+    need a factor between them.
+    """
+    one = type(quantity)(1.0, quantity.units).to_base_units()
+    if not math.isclose(one.magnitude, 1.0):
+        raise ValueError(
+            f"{name} is in {quantity.units}, but results carry no units, so a Pint quantity must "
+            f"be in base units ({one.units}). Convert it with to_base_units(), or pass its "
+            "magnitude and keep track of the unit yourself"
+        )
+    return quantity.magnitude
+
+
 def _converted(value: Any, name: str) -> Array:
     array = value if type(value) is np.ndarray else _unwrapped(value, name)
+    if array.dtype.names:
+        array = _side_by_side(columns_of(array), name)
     if array.dtype.kind == "O":
         array = _from_objects(array, name)
     if array.dtype.kind not in "biufc":
@@ -85,59 +109,103 @@ def _converted(value: Any, name: str) -> Array:
 
 
 def _unwrapped(value: Any, name: str) -> Array:
-    """A plain array of any dtype, with NaN for whatever marks an entry as missing."""
-    if isinstance(value, list | tuple):
-        if holds_wrappers(value):
-            for i, item in enumerate(value[1:] if is_pandas(value[0]) else (), 1):
-                same_order(row_names(item), f"{name}[{i}]", row_names(value[0]), f"{name}[0]")
-            value = [_converted(item, name) for item in value]
-    elif is_pandas(value):
-        return _from_pandas(value, name)
-    elif hasattr(value, "__dask_graph__"):
-        return _unwrapped(value.compute(), name)  # its own conversion drops masks
+    """A plain array of any dtype, with NaN for whatever a container marks as missing."""
+    if isinstance(value, list | tuple) and holds_containers(value):
+        return _from_items(value, name)
+    match container_of(value):
+        case None | Container.MASKED:
+            return _from_numpy(value, name)
+        case Container.PANDAS:
+            return _from_pandas(value, name)
+        case Container.DASK_FRAME | Container.DASK_OTHER:
+            return _unwrapped(value.compute(), name)  # its own conversion drops masks
+        case Container.DATA_ARRAY:
+            return _unwrapped(value.data, name)
+        case Container.DATASET:
+            return _side_by_side(columns_of(value.compute()), name)
+        case Container.QUANTITY:
+            return _unwrapped(magnitude(value, name), name)
+        case Container.ARROW_ARRAY:
+            return _from_arrow(value, name)
+        case Container.POLARS_QUERY:
+            raise TypeError(
+                f"{name} is a polars LazyFrame, whose rows may be in another order each time it "
+                "is collected. Call collect() once, and take all the arguments from that frame"
+            )
+    columns = columns_of(value)
+    return _side_by_side(columns, name) if columns else _from_numpy(value, name)
+
+
+def _from_numpy(value: Any, name: str) -> Array:
     try:
         array = np.asanyarray(value)
     except ValueError as error:
         raise ValueError(f"{name} is not a rectangular array: {error}") from None
-    if isinstance(array, np.ma.MaskedArray) and array.dtype.kind in "biufcO":
-        return np.where(np.ma.getmaskarray(array), np.nan, np.asarray(array.data))
-    return np.asarray(array)
+    if not isinstance(array, np.ma.MaskedArray):
+        return np.asarray(array)
+    if array.dtype.names:
+        return _side_by_side(columns_of(array), name)
+    return _with_gaps(np.asarray(array.data), np.ma.getmaskarray(array))
 
 
-def holds_wrappers(items: Any) -> bool:
-    """Whether nested lists hold something with a mask or labels, which NumPy would drop."""
-    for _ in range(_DEEPEST):
-        kinds = set(map(type, items))
-        if kinds <= {float, int, np.float64, np.ndarray}:
-            break
-        if any(issubclass(kind, np.ma.MaskedArray) or hasattr(kind, "isna") for kind in kinds):
-            return True
-        items = [*itertools.chain.from_iterable(i for i in items if isinstance(i, list | tuple))]
-    return False
+def _with_gaps(array: Array, missing: Any) -> Array:
+    """Text and dates stay as they are, to be refused."""
+    return np.where(missing, np.nan, array) if array.dtype.kind in "biufcO" else array
+
+
+def _from_items(items: Any, name: str) -> Array:
+    (items,) = computed(**{name: items})
+    if first := row_names(items[0]):
+        for i, item in enumerate(items[1:], 1):
+            same_order(row_names(item), f"{name}[{i}]", first, f"{name}[0]")
+    return _from_numpy([_converted(item, name) for item in items], name)
+
+
+def _side_by_side(columns: list[tuple[Hashable, Any]], name: str) -> Array:
+    """A table, converted column by column.
+
+    A table's own conversion looks for one type for all its columns, which makes numbers of dates.
+    """
+    if not columns:
+        raise ValueError(f"{name} has no columns")
+    arrays = [_converted(column, f"{name}[{label!r}]") for label, column in columns]
+    # The variables of an xarray Dataset may lie along different dimensions of the same length.
+    extents = [
+        dict(column.sizes) if container_of(column) is Container.DATA_ARRAY else array.shape
+        for (_, column), array in zip(columns, arrays, strict=True)
+    ]
+    for (label, _), array, extent in zip(columns, arrays, extents, strict=True):
+        if array.ndim > 1 or extent != extents[0]:
+            raise ValueError(
+                f"{name}[{label!r}] has shape {extent}; the columns of a table must be vectors "
+                "along the same axis"
+            )
+    return np.array(arrays).T
+
+
+def _from_arrow(value: Any, name: str) -> Array:
+    """Arrow's own conversion puts numbers in place of the nulls of a chunked dictionary array."""
+    array = _from_numpy(value, name)
+    return _with_gaps(array, np.asarray(value.is_null())) if value.null_count else array
 
 
 def _from_pandas(value: Any, name: str) -> Array:
-    """Mixed and nullable columns are converted one by one, so that an error can name its column."""
-    if value.ndim == 2 and len(value.columns):
+    if value.ndim == 2:
         if all(isinstance(kind, np.dtype) and kind.kind in "iufc" for kind in value.dtypes):
             return np.asarray(value)
-        columns = [_converted(column, f"{name}[{label!r}]") for label, column in value.items()]
-        return np.array(columns).T
-    if (
-        not isinstance(value.dtype if value.ndim == 1 else REAL, np.dtype)
-        and value.dtype.kind in "biuf"
-    ):
+        return _side_by_side(columns_of(value), name)
+    if not isinstance(value.dtype, np.dtype) and value.dtype.kind in "biuf":
         return value.to_numpy(REAL, na_value=np.nan)
     array = np.asarray(value)
-    return np.where(value.isna(), np.nan, array) if array.dtype.kind == "O" else array
+    return _with_gaps(array, value.isna()) if array.dtype.kind == "O" else array
 
 
 def _from_objects(array: Array, name: str) -> Array:
     """Python numbers that NumPy does not know, and the markers of missing entries."""
     kinds = set(map(type, array.flat))
-    if markers := {kind for kind in kinds if kind.__name__ in ("NAType", "MaskedConstant")}:
+    if markers := {kind for kind in kinds if kind.__name__ in _GAP_TYPES}:
         missing = np.reshape([type(entry) in markers for entry in array.flat], array.shape)
-        array = np.where(missing, np.nan, array)
+        array = _with_gaps(array, missing)
     for kind in sorted(kinds - markers, key=str):
         if issubclass(kind, _TIMES) or not issubclass(kind, numbers.Number | np.bool_):
             raise _no_numbers(f"{name} holds {kind.__name__}", kind)
@@ -156,6 +224,8 @@ def _no_numbers(found: str, kind: type) -> TypeError:
         )
     elif issubclass(kind, str | bytes):
         advice = ". Parse text with pandas.to_numeric, or code categories with pandas.get_dummies"
+    elif issubclass(kind, Mapping):
+        advice = ". Make a table of named columns with pandas.DataFrame"
     elif hasattr(kind, "toarray"):
         advice = ". Make a sparse matrix dense with toarray()"
     return TypeError(f"{found}; it must hold numbers{advice}")

@@ -1,4 +1,4 @@
-"""`lstsq`, `ridge`, `tls` and `lra` on tall real Dask arrays.
+"""`lstsq`, `ridge`, `tls` and `lra` on tall real Dask arrays and data frames.
 
 Each block of rows is folded into an `Accumulator` where it lies, and those are merged in a tree, so
 only triangles travel. Each call computes at once, with one pass over the data, on the scheduler
@@ -18,23 +18,28 @@ from numpy.typing import ArrayLike
 from . import Accumulator, LraResult, LstsqResult, RidgeResult, TlsResult
 from . import lra as _lra
 from ._arguments import as_real_array, column_names, same_labels
+from ._arrays import magnitude
+from ._containers import Container, columns_of, container_of
+from ._lazy import in_one_order, is_dask_frame, is_lazy, is_sorted_frame, partitions
 from ._linear.accumulator import counted_from
 from ._types import Array
 
 __all__ = ["accumulate", "lra", "lstsq", "ridge", "tls"]
 
+Leaf = Callable[..., Accumulator]
+
 _FAN_IN = 8
+_AXES = {"A": (2,), "D": (2,), "y": (1, 2), "weights": (1,)}
 
 
 def accumulate(A: Any, y: Any, *, weights: Any = None) -> Accumulator:
     """The `Accumulator` of all the rows, from which any number of solves need no further pass."""
+    given = {"A": A, "y": y} if weights is None else {"A": A, "y": y, "weights": weights}
     same_labels("mn,m,m", A=A, y=y, weights=weights)
     labels = column_names(A), column_names(y)
-    A = _tall(A, "A", (2,))
-    others = [_beside(A, _tall(y, "y", (1, 2)), "y")]
-    if weights is not None:
-        others.append(_beside(A, _tall(weights, "weights", (1,)), "weights"))
-    total = _reduced(_add_rows, A, *others)
+    tall = {name: _tall(value, name) for name, value in in_one_order(given).items()}
+    split_alike = [_beside(tall["A"], value, name) for name, value in tall.items()]
+    total = _reduced(_add_rows, *split_alike)
     total._take_labels(*labels)
     return total
 
@@ -67,12 +72,11 @@ def lra(
     D: Any, rank: int | None = None, *, max_cost: float | None = None, center: bool = False
 ) -> LraResult:
     """`orthofit.lra` without weights or missing entries. `P` and `approx` are lazy Dask arrays."""
-    columns, D = column_names(D), _tall(D, "D", (2,))
+    columns, D = column_names(D), _tall(D, "D")
+    if is_dask_frame(D):
+        D = D.map_partitions(as_real_array, "D", meta=np.empty((0, len(columns))))
     # Measured from one of its own rows, the data has no offset for rounding error to go by.
-    origin = np.zeros(D.shape[1])
-    if center:
-        for row in as_real_array(D.blocks[0].map_blocks(_first_row).compute(), "D"):
-            origin = np.where(np.isfinite(row), row, 0)
+    origin = _first_row(D) if center else np.zeros(D.shape[1])
     R = _reduced(partial(_add_from, origin), D).triangle  # of [1, D - origin]
     offset = R[0, 1:] / R[0, 0] if center else origin
     fit = _lra(R[int(bool(center)) :, 1:], rank, max_cost=max_cost)
@@ -81,53 +85,95 @@ def lra(
     return dataclasses.replace(fit, P=P, mean=origin + offset, _columns=columns)
 
 
-def _tall(value: Any, name: str, axes: tuple[int, ...]) -> Any:
-    """A Dask array that is split along its rows only."""
-    if hasattr(value, "to_dask_array"):
-        value = value.to_dask_array()
-    if not isinstance(value, da.Array):
-        value = da.from_array(as_real_array(value, name))
-    if value.dtype.kind == "c":
-        raise TypeError(f"{name} is complex; it must be real")
-    if value.ndim not in axes:
-        wanted = " or ".join(map(str, axes))
-        raise ValueError(f"{name} has shape {value.shape}; it must have {wanted} axes")
-    return value.rechunk({1: -1}) if value.ndim == 2 else value
+def _tall(value: Any, name: str) -> Any:
+    """A Dask frame as it is, or else a Dask array that is split along its rows only."""
+    if not is_dask_frame(value):
+        value = _as_dask_array(value, name)
+    if value.ndim not in _AXES[name]:
+        wanted = " or ".join(map(str, _AXES[name]))
+        found = "is a Dask frame or Series" if is_dask_frame(value) else f"has shape {value.shape}"
+        raise ValueError(f"{name} {found}; it must have {wanted} axes, and not {value.ndim}")
+    return value if is_dask_frame(value) or value.ndim == 1 else value.rechunk({1: -1})
+
+
+def _as_dask_array(value: Any, name: str) -> Any:
+    """The Dask array inside a container stays lazy."""
+    if isinstance(value, da.Array):
+        as_real_array(np.empty(0, value.dtype), name)  # refuses the wrong type before any work
+        return value
+    match container_of(value) if is_lazy(value) else None:
+        case Container.DATA_ARRAY:
+            return _as_dask_array(value.data, name)
+        case Container.QUANTITY:
+            return _as_dask_array(magnitude(value, name), name)
+        case Container.DATASET if len(value.sizes) == 1:
+            columns = columns_of(value)
+            arrays = [_as_dask_array(column, f"{name}[{label!r}]") for label, column in columns]
+            return da.stack(arrays, axis=1)
+    return da.from_array(as_real_array(value, name))
+
+
+def _block_sizes(value: Any) -> tuple[float, ...]:
+    """The rows in each block, NaN where that is not known."""
+    return (np.nan,) * value.npartitions if is_dask_frame(value) else value.chunks[0]
 
 
 def _beside(A: Any, other: Any, name: str) -> Any:
     """`other` with the same blocks of rows as `A`."""
-    if np.isnan(A.shape[0]) or np.isnan(other.shape[0]):
-        if other.numblocks[0] != A.numblocks[0]:
+    if is_sorted_frame(A) and is_sorted_frame(other):
+        return _with_divisions(other, name, A.divisions)
+    sizes, other_sizes = _block_sizes(A), _block_sizes(other)
+    if np.isnan([*sizes, *other_sizes]).any():
+        if len(other_sizes) != len(sizes):
             raise ValueError(
-                f"A and {name} are split differently into blocks of unknown size; "
-                "call compute_chunk_sizes() on them"
+                f"A and {name} are split differently into blocks of unknown size. Take both from "
+                "one frame, or find the sizes: with compute_chunk_sizes() on an array, or "
+                "to_dask_array(lengths=True) on a frame"
             )
         return other
     if len(other) != len(A):
         raise ValueError(f"{name} has {len(other)} rows, but A has {len(A)}")
-    return other.rechunk({0: A.chunks[0]})
+    return other.rechunk({0: sizes})
 
 
-def _reduced(add: Callable[..., Accumulator], *arrays: Any) -> Accumulator:
+def _with_divisions(frame: Any, name: str, divisions: tuple[Any, ...]) -> Any:
+    if frame.divisions == divisions:
+        return frame
+    own, wanted = (f"from {ends[0]} to {ends[-1]}" for ends in (frame.divisions, divisions))
+    if (frame.divisions[0], frame.divisions[-1]) != (divisions[0], divisions[-1]):
+        raise ValueError(f"the index of A runs {wanted}, but the index of {name} {own}")
+    return frame.repartition(divisions=divisions)
+
+
+def _reduced(add: Callable[..., Accumulator], *tall: Any) -> Accumulator:
     """Calls `add` on each block of rows, and merges what it returns."""
-    starts = np.cumsum((0, *arrays[0].chunks[0][:-1]))
-    arguments = [da.from_array(starts, chunks=1), "i"]
-    for array, columns in zip(arrays, "jkl", strict=False):
-        arguments += [array, ("i" + columns)[: array.ndim]]
-    blocks = da.blockwise(
-        partial(_leaf, add),
-        "i",
-        *arguments,
-        align_arrays=False,
-        concatenate=True,
-        meta=np.empty(0, object),
-    )
-    parts = list(blocks.to_delayed())
+    starts = np.cumsum((0, *_block_sizes(tall[0])[:-1]))
+    leaves = _leaves_of_frames if any(map(is_dask_frame, tall)) else _leaves_of_arrays
+    parts = leaves(partial(_leaf, add), starts, tall)
     while len(parts) > 1:
         groups = (parts[i : i + _FAN_IN] for i in range(0, len(parts), _FAN_IN))
         parts = [delayed(_merged, pure=True)(*group) for group in groups]
     return parts[0].compute()
+
+
+def _leaves_of_arrays(leaf: Leaf, starts: Array, arrays: tuple[Any, ...]) -> list[Any]:
+    """As one blockwise layer, which Dask fuses with the tasks that make the blocks."""
+    arguments = [da.from_array(starts, chunks=1), "i"]
+    for array, columns in zip(arrays, "jkl", strict=False):
+        arguments += [array, ("i" + columns)[: array.ndim]]
+    blocks = da.blockwise(
+        leaf, "i", *arguments, align_arrays=False, concatenate=True, meta=np.empty(0, object)
+    )
+    return list(blocks.to_delayed())
+
+
+def _leaves_of_frames(leaf: Leaf, starts: Array, tall: tuple[Any, ...]) -> list[Any]:
+    """Each leaf gets pandas objects, so their indexes are compared and their columns converted."""
+    blocks = [
+        partitions(each) if is_dask_frame(each) else each.to_delayed(optimize_graph=False).ravel()
+        for each in tall
+    ]
+    return [delayed(leaf)(*parts) for parts in zip(starts[:, None], *blocks, strict=True)]
 
 
 def _leaf(add: Callable[..., Accumulator], start: Array, *blocks: Array) -> Accumulator:
@@ -147,7 +193,7 @@ def _merged(*parts: Accumulator) -> Accumulator:
     return total
 
 
-def _add_rows(A: Array, y: Array, weights: Array | None = None) -> Accumulator:
+def _add_rows(A: Any, y: Any, weights: Any = None) -> Accumulator:
     rows = Accumulator(A.shape[1])
     rows.add(A, y, weights=weights)
     return rows
@@ -160,7 +206,15 @@ def _add_from(origin: Array, D: Array) -> Accumulator:
         raise ValueError(str(error).replace("y[", "D[", 1)) from None
 
 
-def _first_row(block: Array) -> Array:
+def _first_row(D: Any) -> Array:
+    """From the first block that has one. An entry that is not finite is refused later."""
+    for block in D.blocks:
+        for row in as_real_array(block.map_blocks(_head).compute(), "D"):
+            return np.where(np.isfinite(row), row, 0)
+    return np.zeros(D.shape[1])
+
+
+def _head(block: Array) -> Array:
     return block[:1]
 
 

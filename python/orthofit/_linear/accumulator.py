@@ -17,8 +17,9 @@ from .._arguments import (
     column_names,
     optional_number,
     optional_real,
-    same_labels,
+    paired,
     same_order,
+    table_by_name,
 )
 from .._storage import refusing_damage, restored, stored
 from .._types import Array
@@ -50,15 +51,15 @@ class Accumulator:
     def add(self, A: ArrayLike, y: ArrayLike, *, weights: ArrayLike | None = None) -> None:
         """Take more rows. A memory-mapped array of any type is read in place."""
         if isinstance(A, np.ndarray) and isinstance(y, np.ndarray) and A.size > _PIECE:
-            fits = A.ndim == 2 and y.shape[:1] == A.shape[:1]
-            fits = fits and (weights is None or np.shape(weights) == A.shape[:1])
+            weights = weights if isinstance(weights, np.ndarray) else row_weights(weights)
+            fits = A.ndim == 2 and y.shape[:1] == A.shape[:1] and not y.dtype.names
+            fits = fits and (weights is None or weights.shape == A.shape[:1])
             if fits and not A.dtype == y.dtype == getattr(weights, "dtype", REAL) == REAL:
                 return self._add_in_pieces(A, y, weights)
-        if type(A) is type(y) is np.ndarray:
+        if type(A) is type(y) is np.ndarray and not (A.dtype.names or y.dtype.names):
             return self._add(A, y, weights)
-        same_labels("mn,m,m", A=A, y=y, weights=weights)
-        y_by_name = by_name(y, "y", self._y_columns) if hasattr(y, "columns") else y
-        self._add(by_name(A, "A", self._columns), y_by_name, weights)
+        A, y, weights = paired("mn,m,m", A=A, y=y, weights=weights)
+        self._add(by_name(A, "A", self._columns), table_by_name(y, "y", self._y_columns), weights)
         self._take_labels(column_names(A), column_names(y))
 
     def merge(self, other: "Accumulator") -> None:
@@ -83,7 +84,7 @@ class Accumulator:
         z: ArrayLike | None = None,
     ) -> RidgeResult:
         """`ridge` on all the rows."""
-        same_labels("pn,p", B=B, z=z)
+        B, z = paired("pn,p", B=B, z=z)
         same_order(column_names(B), "B", self._columns, "A")
         target = None if z is None else right_hand_sides(as_real_array(z, "z"), "z")
         fields = self._rows.ridge(self._several, as_mu(mu), optional_real(B, "B", 2), target)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _core
-from .._arguments import as_integer, as_real_array, drops_missing, optional_integer, same_labels
+from .._arguments import as_integer, as_real_array, drops_missing, optional_integer, paired
 from .._results import Result
 from .._types import Array
 from .arguments import right_hand_sides
@@ -55,7 +55,7 @@ def rolling_lstsq(
         Whether to compute standard errors.
     """
     if type(y) is not np.ndarray:
-        same_labels("mn,m", A=A, y=y)
+        A, y = paired("mn,m", A=A, y=y)
     fields = _core.rolling_lstsq(
         as_real_array(A, "A", 2),
         right_hand_sides(as_real_array(y, "y")),

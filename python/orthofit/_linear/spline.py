@@ -15,7 +15,7 @@ from .._arguments import (
     as_real_array,
     by_name,
     column_names,
-    same_labels,
+    paired,
 )
 from .._results import Result
 from .._types import Array
@@ -60,7 +60,7 @@ def thin_plate_spline(
         ``"gcv"`` chooses it by generalised cross-validation.
     """
     if type(values) is not np.ndarray:
-        same_labels("mn,m", points=points, values=values)
+        points, values = paired("mn,m", points=points, values=values)
     sites = as_real_array(points, "points")
     if not 0 < sites.ndim < 3:
         raise ValueError(f"points has shape {sites.shape}; it must be (m, d) or (m,)")

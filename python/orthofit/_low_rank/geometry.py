@@ -13,14 +13,16 @@ from .._arguments import (
     as_real_array,
     column_names,
     continues_on_failure,
-    same_labels,
+    is_plain,
+    optional_real,
+    paired,
 )
 from .._iteration import Iteration, iteration_options, warn_if_unfinished
 from .._progress import counting, in_pieces, joined
 from .._results import make
-from .._stacks import WHOLE, flattened, part_of, unflattened
+from .._stacks import WHOLE, flattened, optional_flattened, part_of, unflattened
 from .._types import Array, Callback, OnFailure, Shape
-from .surfaces import EllipsoidResult, SphereResult
+from .surfaces import EllipsoidResult, SphereResult, is_contour
 
 _METHODS = "geometric", "adjusted", "algebraic"
 _STOP_REASONS = np.array(_core.stop_reasons)
@@ -44,7 +46,8 @@ def fit_ellipsoid(
     Parameters
     ----------
     points : (..., n, d)
-        Leading axes make a stack of independent problems.
+        Leading axes make a stack of independent problems. An OpenCV contour, ``(n, 1, d)``, is one
+        set of n points.
     weights : (..., n)
         One per point, 1 / variance.
     method
@@ -108,17 +111,20 @@ class _Call:
         self, points: ArrayLike, weights: ArrayLike | None, on_failure: str, progress: bool
     ) -> None:
         self.columns: Names = ()
-        if type(points) is not np.ndarray:
-            same_labels("nd,n", points=points, weights=weights)
+        if not is_plain(points):
+            points, weights = paired("nd,n", points=points, weights=weights)
             self.columns = column_names(points)
         points = as_real_array(points, "points")
+        weights = optional_real(weights, "weights")
+        if is_contour(points):
+            if weights is not None and weights.shape[-2:] == points.shape[-3:-1]:
+                weights = weights[..., 0]
+            points = points[..., 0, :]
         if points.ndim < 2:
             raise ValueError(f"points has shape {points.shape}; it must be (n, d) or (..., n, d)")
         self.leading = points.shape[:-2]
         self.points = flattened(points, "points", self.leading, 2)
-        self.weights = None
-        if weights is not None:
-            self.weights = flattened(as_real_array(weights, "weights"), "weights", self.leading, 1)
+        self.weights = optional_flattened(weights, "weights", self.leading, 1)
         self.go_on, self.progress = continues_on_failure(on_failure), progress
 
     def start(self, init: Any, kind: type[EllipsoidResult | SphereResult]) -> tuple[Array, ...]:

@@ -18,16 +18,17 @@ from .._arguments import (
     by_name,
     column_names,
     continues_on_failure,
+    is_plain,
     optional_real,
+    paired,
     row_names,
-    same_labels,
     same_order,
     same_type,
 )
 from .._iteration import IterativeResult, iteration_options, warn_if_unfinished
 from .._progress import counting
 from .._results import make
-from .._types import Array, Callback, OnFailure
+from .._types import Array, Callback, OnFailure, Seed
 from .weights import entry_weights
 
 if TYPE_CHECKING:
@@ -85,9 +86,9 @@ class LraResult(IterativeResult):
         row of `weights`; otherwise give it here. A frame's columns are matched by name.
         """
         if weights is not None or row_cov is not None:
-            noise = {"weights": weights, "row_cov": row_cov}
-            same_labels("...mn,...mn,nn", new_rows=new_rows, **noise)
-            for name, value in ({"new_rows": new_rows} | noise).items():
+            given = {"new_rows": new_rows, "weights": weights, "row_cov": row_cov}
+            new_rows, weights, row_cov = paired("...mn,...mn,nn", **given)
+            for name, value in given.items():
                 same_order(row_names(value), name, self._columns, "the fit")
         rows = as_array(by_name(new_rows, "new_rows", self._columns), "new_rows")
         matrix, L = same_type(
@@ -123,7 +124,7 @@ def lra(
     weight_matrix: ArrayLike | None = None,
     init: LraResult | ArrayLike | None = None,
     starts: int | None = None,
-    seed: int = 0,
+    seed: Seed = 0,
     max_iterations: int | None = None,
     tolerance: float | None = None,
     callback: Callback | None = None,
@@ -163,8 +164,9 @@ def lra(
         Show the iterations and the cost with tqdm.
     """
     columns: Names = ()
-    if type(D) is not np.ndarray or init is not None:
-        same_labels("mn,...mn,nn,rn", D=D, weights=weights, row_cov=row_cov, init=init)
+    if not is_plain(D) or init is not None:
+        given = {"D": D, "weights": weights, "row_cov": row_cov, "init": init}
+        D, weights, row_cov, init = paired("mn,...mn,nn,rn", **given)
         columns = column_names(D)
     D = as_array(D, "D", 2)
     noise = _noise(D, "D", weights, row_cov, weight_matrix)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from numpy.typing import ArrayLike
 
 from .. import _core
-from .._arguments import as_integer, as_real_array, as_unmasked, continues_on_failure, same_labels
+from .._arguments import as_integer, as_real_array, as_unmasked, continues_on_failure, paired
 from .._iteration import IterativeResult, iteration_options, warn_if_unfinished
 from .._progress import counting
 from .._results import make
@@ -64,7 +64,8 @@ def nmf(
     if init is not None and not (isinstance(init, tuple | list) and len(init) == 2):
         raise TypeError("init must be a result of nmf, or a pair (P, L)")
     P, L = init or (None, None)
-    same_labels("mn,...mn,mr,rn", D=D, weights=weights, **{"init[0]": P, "init[1]": L})
+    factors = {"init[0]": P, "init[1]": L}
+    D, weights, P, L = paired("mn,...mn,mr,rn", D=D, weights=weights, **factors)
     D = as_real_array(D, "D", 2)
     fit = counting("nmf", _core.nmf) if progress else _core.nmf
     fields = fit(

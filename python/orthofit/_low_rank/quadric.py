@@ -9,6 +9,7 @@ from .. import _core
 from .._arguments import as_choice, as_real_array
 from .._results import Result
 from .._types import Array
+from .surfaces import is_contour
 
 _KINDS = "ellipsoid", "hyperboloid", "paraboloid", "cone", "cylinder", "empty"
 _PLANE_KINDS = "ellipse", "hyperbola", "parabola", "crossing lines", "parallel lines", "empty"
@@ -38,7 +39,8 @@ def fit_quadric(
     ``"algebraic"`` minimises the squares of the equation, which noise biases however many the
     points are. ``"adjusted"`` removes that bias, for Gaussian noise of any one size.
     """
-    points = as_real_array(points, "points", 2)
+    points = as_real_array(points, "points")
+    points = as_real_array(points[..., 0, :] if is_contour(points) else points, "points", 2)
     A, b, c, kind = _core.fit_quadric(
         points, 1 + as_choice(method, "method", ("adjusted", "algebraic"))
     )

@@ -13,11 +13,12 @@ from .._arguments import (
     as_real_array,
     continues_on_failure,
     optional_real,
-    same_labels,
+    paired,
 )
 from .._iteration import IterativeResult, iteration_options, warn_if_unfinished
 from .._progress import counting
 from .._results import make
+from .._structured.sampling import require_even_parameters
 from .._structured.structures import Structure, as_structure
 from .._types import Array, Callback
 from .weights import entry_weights
@@ -91,7 +92,7 @@ def min_l1(
     progress
         Show the iterations and the cost with tqdm.
     """
-    same_labels("mn,m,n", A=A, y=y, init=init)
+    A, y, init = paired("mn,m,n", A=A, y=y, init=init)
     fit = counting("min_l1", _core.min_l1) if progress else _core.min_l1
     fields = fit(
         as_real_array(A, "A", 2),
@@ -138,7 +139,9 @@ def min_rank(
     progress
         Show the iterations and the cost with tqdm.
     """
-    same_labels("...mn,...mn,...mn", data=data, weights=weights, init=init)
+    data, weights, init = paired("...mn,...mn,...mn", data=data, weights=weights, init=init)
+    if structure is not None:
+        require_even_parameters(data, "data", as_structure(structure))
     axes = 2 if structure is None else 1
     data = as_real_array(data, "data" if structure else "data, with no structure,", axes)
     if structure is not None and as_structure(structure)._complex:

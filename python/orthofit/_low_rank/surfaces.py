@@ -21,6 +21,11 @@ if TYPE_CHECKING:
 Picture = Literal["fit", "residual", "convergence"]
 
 
+def is_contour(points: Array) -> bool:
+    """Whether the shape is OpenCV's ``(..., n, 1, d)``. No surface is fitted to a set of one."""
+    return points.ndim > 2 and points.shape[-2] == 1
+
+
 @dataclass(frozen=True, repr=False, eq=False)
 class EllipsoidResult(StackableResult):
     """What `fit_ellipsoid` returns. `cost` is NaN unless the method is geometric."""
@@ -48,8 +53,11 @@ class EllipsoidResult(StackableResult):
         """From each point to the surface; with `signed`, negative inside.
 
         `points` is ``(..., n, d)``, with leading axes that broadcast with a stack's, or one point.
+        An OpenCV contour, ``(n, 1, d)``, is n points, and a stack takes one for each of its fits.
         """
         given = as_real_array(by_name(points, "points", self._columns), "points")
+        if is_contour(given) and given.shape[:-3] == self.center.shape[:-1]:
+            given = given[..., 0, :]
         d = self.center.shape[-1]
         if given.shape[-1:] != (d,):
             raise ValueError(f"points has shape {given.shape}; its last axis must have length {d}")

@@ -14,14 +14,14 @@ from .._arguments import (
     continues_on_failure,
     optional_integer,
     optional_real,
-    same_labels,
+    paired,
 )
 from .._iteration import Iteration, iteration_options, warn_if_unfinished
-from .._labels import is_pandas
 from .._progress import counting, in_pieces, joined
 from .._stacks import WHOLE, flattened, optional_flattened, part_of, unflattened
 from .._types import Array, Callback, OnFailure, Shape
 from .modes import MODE_ROWS, ExponentialFit, assembled, only_model
+from .sampling import require_even_signals
 
 Method = Literal[
     "ml", "prony", "pisarenko", "kumaresan-tufts", "esprit", "matrix-pencil", "frequency"
@@ -51,6 +51,7 @@ def fit_exponentials(
     ----------
     w : (..., T), real or complex
         NaN or a masked entry is a gap. Leading axes make a stack, which runs in parallel.
+        An index along the last axis must rise evenly; its step is not taken for `dt`.
     order
         The number of poles, at most 500 and half the samples. None chooses it by BIC.
     dt, t0
@@ -74,8 +75,8 @@ def fit_exponentials(
         Show the iterations and the cost with tqdm, or the progress through a stack.
     """
     if type(w) is not np.ndarray:
-        same_labels("...st,...st", w=w, weights=weights)
-        _require_time_last(w)
+        w, weights = paired("...st,...st", w=w, weights=weights)
+        require_even_signals(w, "w")
     w, weights = as_array(w, "w"), optional_real(weights, "weights")
     order = optional_integer(order, "order")
     options = (
@@ -104,15 +105,6 @@ def _start(init: ArrayLike | ExponentialFit) -> Array:
     if poles.size == 0:
         raise ValueError("init is empty")
     return poles.astype(COMPLEX)
-
-
-def _require_time_last(w: Any) -> None:
-    """A frame is a stack with a signal in each row, which one with a row for each date is not."""
-    if is_pandas(w) and [hasattr(labels, "freq") for labels in w.axes] == [True, False]:
-        raise ValueError(
-            "w has a time for each row, but a stack has time last; pass w.T, or w.to_numpy() if "
-            "each row is a signal"
-        )
 
 
 def _single(

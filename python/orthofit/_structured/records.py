@@ -10,13 +10,15 @@ from .._arguments import (
     Names,
     as_real_array,
     as_unmasked,
-    by_name,
     column_names,
+    computed,
     row_names,
     same_labels,
     same_order,
 )
+from .._containers import Container, container_of
 from .._types import Array
+from .sampling import require_even_record
 
 Records = ArrayLike | Sequence[ArrayLike]
 Weights = ArrayLike | tuple[ArrayLike | None, ArrayLike | None] | None
@@ -24,7 +26,12 @@ Weights = ArrayLike | tuple[ArrayLike | None, ArrayLike | None] | None
 
 def is_several(value: object) -> TypeGuard[Sequence[Any]]:
     """A list of arrays is several records. A list of numbers, or of lists of them, is one."""
-    return isinstance(value, list | tuple) and any(len(getattr(i, "shape", ())) for i in value)
+    return isinstance(value, list | tuple) and any(map(_is_array, value))
+
+
+def _is_array(item: Any) -> bool:
+    has_axes = bool(getattr(item, "shape", ()))
+    return has_axes or container_of(item) in (Container.ARROW_ARRAY, Container.DATASET)
 
 
 def per_record(value: Any, count: int, name: str) -> list[Any]:
@@ -36,13 +43,11 @@ def per_record(value: Any, count: int, name: str) -> list[Any]:
 
 
 def as_channels(value: ArrayLike, name: str) -> Array:
+    if type(value) is not np.ndarray:
+        (value,) = computed(**{name: value})
+        require_even_record(value, name)
     array = as_real_array(value, name)
     return array[:, None] if array.ndim == 1 else as_real_array(array, name, 2)
-
-
-def by_channel(value: Any, name: str, known: Names) -> Any:
-    """A Series is one channel, and not a row."""
-    return by_name(value, name, known) if hasattr(value, "columns") else value
 
 
 def shared_names(records: list[Any], name: str) -> Names:

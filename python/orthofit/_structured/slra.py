@@ -16,12 +16,13 @@ from .._arguments import (
     one_type,
     optional_array,
     optional_real,
-    same_labels,
+    paired,
 )
 from .._iteration import IterativeResult, iteration_options, warn_if_unfinished
 from .._progress import counting
 from .._results import make
-from .._types import Array, Callback
+from .._types import Array, Callback, Seed
+from .sampling import require_even_parameters
 from .structures import Structure, as_structure
 
 if TYPE_CHECKING:
@@ -79,7 +80,7 @@ def slra(
     max_iterations: int | None = None,
     tolerance: float | None = None,
     callback: Callback | None = None,
-    seed: int = 0,
+    seed: Seed = 0,
     progress: bool = False,
 ) -> SlraResult:
     """The parameters nearest to `p` whose structured matrix has at most this rank.
@@ -107,12 +108,13 @@ def slra(
     callback
         Called with a running count and the lowest cost so far. Returning True ends the fit.
     seed
-        Of the random starts.
+        Of the random starts: an integer, a NumPy generator, or None for new ones at each call.
     progress
         Show the iterations and the cost with tqdm.
     """
     structure = as_structure(structure)
-    same_labels("n,n,nn", p=p, weights=weights, weight_matrix=weight_matrix)
+    p, weights, weight_matrix = paired("n,n,nn", p=p, weights=weights, weight_matrix=weight_matrix)
+    require_even_parameters(p, "p", structure)
     p = structure._parameters(p)
     p, W, basis, start = one_type(
         p,

@@ -6,9 +6,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _core
-from .._arguments import as_array, as_real_array, optional_real, same_labels
+from .._arguments import as_array, as_real_array, optional_real, paired
 from .._storage import refusing_damage, restored, stored
 from .._types import Array
+from .sampling import require_even_parameters
 from .structures import Structure, as_structure
 
 
@@ -22,9 +23,10 @@ class Varpro:
     def __init__(
         self, p: ArrayLike, structure: Structure, *, weights: ArrayLike | None = None
     ) -> None:
-        same_labels("n,n", p=p, weights=weights)
+        p, weights = paired("n,n", p=p, weights=weights)
+        require_even_parameters(p, "p", as_structure(structure))
         p, weights = as_real_array(p, "p", 1), optional_real(weights, "weights", 1)
-        self._native = _core.Varpro(p, as_structure(structure)._native, weights)
+        self._native = _core.Varpro(p, structure._native, weights)
         self._length, self._structure = len(p), structure
         self._p, self._weights = p.copy(), None if weights is None else weights.copy()
 
@@ -35,9 +37,10 @@ class Varpro:
 
     def gradient(self, R: ArrayLike) -> Array:
         """The derivative of `cost`, in the shape of `R`."""
-        kernel = _kernel(R)
+        given = as_real_array(R, "R")
+        kernel = _as_matrix(given)
         self._native.gradient(kernel, gradient := np.empty(kernel.shape))
-        return gradient.reshape(np.shape(R))
+        return gradient.reshape(given.shape)
 
     def project(self, R: ArrayLike) -> Array:
         """The parameters after those corrections."""
@@ -64,5 +67,8 @@ class Varpro:
 
 
 def _kernel(R: ArrayLike) -> Array:
-    kernel = as_real_array(R, "R")
+    return _as_matrix(as_real_array(R, "R"))
+
+
+def _as_matrix(kernel: Array) -> Array:
     return kernel[None] if kernel.ndim == 1 else as_array(kernel, "R", 2)

@@ -13,8 +13,9 @@ from sklearn.utils import check_array, check_random_state, check_scalar
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .. import ConvergenceWarning, lra, lstsq, nmf, nnls
-from .._arguments import Array
+from .._arguments import Array, computed
 from .._low_rank.weights import entry_weights
+from .._types import Seed
 from ._validation import checked_weights, row_weights, unmasked
 
 Fitted = TypeVar("Fitted", bound="_Factorisation")
@@ -44,6 +45,7 @@ class _Factorisation(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         `weights` are 1 / variance of each entry and broadcast to `X`. `sample_weight` multiplies
         them row by row.
         """
+        X, sample_weight, weights = computed(X=X, sample_weight=sample_weight, weights=weights)
         D = self._validate(X, reset=True)
         check_scalar(self.n_components, "n_components", Integral, min_val=1)
         check_scalar(self.max_iter, "max_iter", Integral, min_val=1)
@@ -68,6 +70,7 @@ class _Factorisation(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEsti
         `weights` default to those of the fit if they were one for each feature, and else to 1.
         """
         check_is_fitted(self, "components_")
+        X, weights = computed(X=X, weights=weights)
         D = self._validate(X, reset=False)
         gaps = np.isnan(D)
         W = _weights(self._feature_weights if weights is None else weights, D)
@@ -142,7 +145,7 @@ class WeightedPCA(_Factorisation):
     max_iter, tol
         The `max_iterations` and `tolerance` of `lra`.
     random_state
-        Draws the starts, which only data with gaps or weights needs.
+        Draws the starts, which only data with gaps or weights needs. It may be any `seed` of `lra`.
     """
 
     mean_: Array
@@ -157,7 +160,7 @@ class WeightedPCA(_Factorisation):
         *,
         max_iter: int = 500,
         tol: float = 1e-10,
-        random_state: int | np.random.RandomState | None = 0,
+        random_state: Seed = 0,
     ) -> None:
         self.n_components = n_components
         self.max_iter = max_iter
@@ -165,9 +168,8 @@ class WeightedPCA(_Factorisation):
         self.random_state = random_state
 
     def _fit(self, D: Array, W: Array, by_row: Array) -> None:
-        seed = self.random_state
-        if not isinstance(seed, int | np.integer):
-            seed = check_random_state(seed).randint(2**31)
+        # As everywhere in scikit-learn, None stands for NumPy's global state.
+        seed = check_random_state(None) if self.random_state is None else self.random_state
         fit = self._factorise(lra, D, W, center=True, seed=seed)
         approx, roots = fit.approx, np.sqrt(by_row)[:, None]
         self.mean_ = np.average(approx, axis=0, weights=by_row)

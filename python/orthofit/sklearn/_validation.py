@@ -6,13 +6,25 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._arguments import Array, as_real_array
-from .._arrays import holds_wrappers
+from .._containers import Container, container_of, holds_containers
 
 
 def unmasked(data: Any) -> Any:
-    """NaN in place of masked entries, whose mask scikit-learn would drop."""
-    nested = isinstance(data, list | tuple) and holds_wrappers(data)
-    return as_real_array(data, "masked data") if nested or np.ma.isMaskedArray(data) else data
+    """Numbers, with NaN in the gaps. scikit-learn would drop masks and make numbers of dates.
+
+    A table stays one, so that scikit-learn finds the names of its columns.
+    """
+    container = container_of(data)
+    nested = isinstance(data, list | tuple) and holds_containers(data)
+    if container in (None, Container.PANDAS) and not nested:
+        return data
+    array = as_real_array(data, "data")
+    match container:
+        case Container.ARROW_TABLE:
+            return type(data).from_arrays(list(array.T), data.column_names)
+        case Container.POLARS_FRAME:
+            return type(data)(array, schema=data.columns, orient="row")
+    return array
 
 
 def checked_weights(weights: ArrayLike, name: str) -> Array:
