@@ -5,12 +5,15 @@ import inspect
 import itertools
 from decimal import Decimal
 
+import dask
 import dask.array as da
 import numpy as np
 import orthofit as of
 import pandas as pd
 import pytest
+import xarray as xr
 from calls import CALLS, A, Y
+from containers import UNITS, arrow, dataset, dictionary, polars, structured
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
@@ -52,6 +55,12 @@ FORMS = {
     "pandas": pandas,
     "nullable pandas": lambda a: pandas(a, "Int64"),
     "pandas of objects": lambda a: pandas(a, object),
+    "structured": structured,
+    "xarray": xr.DataArray,
+    "xarray Dataset": dataset,
+    "Pint": lambda a: a * UNITS.volt,
+    "Arrow": arrow,
+    "polars": polars,
 }
 
 # Each hides the entries of `hole`, and leaves a number under the mask wherever it can.
@@ -61,6 +70,11 @@ MASKS = {
     "nullable": lambda a, hole: pandas(np.where(hole, np.nan, a), "Int64"),
     "nested list with NA": lambda a, hole: np.where(hole, pd.NA, a).tolist(),
     "nested list with masked": lambda a, hole: nested(np.ma.array(a.astype(int), mask=hole)),
+    "nested list with None": lambda a, hole: np.where(hole, None, a).tolist(),
+    "objects with None": lambda a, hole: np.where(hole, None, a),
+    "masked structured": lambda a, hole: structured(np.ma.array(a, mask=hole)),
+    "Arrow dictionary": lambda a, hole: arrow(np.ma.array(a, mask=hole), dictionary),
+    "polars": lambda a, hole: polars(np.ma.array(a.astype(int), mask=hole)),
 }
 
 
@@ -132,7 +146,7 @@ def test_every_form_gives_the_same_result(call, tmp_path):
         assert_array_equal(array, held["memory map"])
         flags = array > np.median(array)
         as_numbers = outcome(call, **{name: flags.astype(float)})
-        for value in flags, pandas(flags, "boolean"):
+        for value in flags, pandas(flags, "boolean"), arrow(flags), polars(flags):
             assert_same(outcome(call, **{name: value}), as_numbers, f"{name}: booleans")
 
 
@@ -191,6 +205,49 @@ def test_labels_that_disagree_are_refused(call):
                 run(call, **{first: frames[first], second: moved})
 
 
+def shared_axes(call):
+    """Each two arguments that share an axis, and its position in the second."""
+    for first, second in itertools.combinations(call.arguments, 2):
+        for axis, letter in enumerate(call.arguments[second][1]):
+            if letter in call.arguments[first][1]:
+                yield first, second, axis
+
+
+def with_coordinates(array, axes):
+    dims = [letter + "'" * axes[:i].count(letter) for i, letter in enumerate(axes)]
+    return xr.DataArray(array, {d: np.arange(n) for d, n in zip(dims, array.shape, strict=True)})
+
+
+@each_call
+def test_coordinates_that_disagree_are_refused(call):
+    arrays = {name: with_coordinates(*argument) for name, argument in call.arguments.items()}
+    assert_same(run(call, **arrays), run(call), "coordinates that agree")
+    for first, second, axis in shared_axes(call):
+        dim = arrays[second].dims[axis]
+        moved = arrays[second].assign_coords({dim: arrays[second][dim] + 1})
+        with pytest.raises(ValueError, match="disagree"):
+            run(call, **{first: arrays[first], second: moved})
+
+
+@pytest.mark.parametrize("call", [c for c in CALLS if c.name != "QR"], ids=lambda call: call.name)
+def test_lazy_arguments_that_share_an_axis_are_computed_together(call):
+    reads = []
+
+    def read():
+        reads.append(1)
+        return {name: array for name, (array, _) in call.arguments.items()}
+
+    source, expected = dask.delayed(read)(), run(call)
+    for pair in {(first, second) for first, second, _ in shared_axes(call)}:
+        if call.name.startswith("dask.") and "A" in pair and "B" in pair:
+            continue  # B is in memory
+        reads.clear()
+        lazy = {k: da.from_delayed(source[k], call.arguments[k][0].shape, float) for k in pair}
+        with dask.config.set(scheduler="synchronous"):
+            assert_same(run(call, **lazy), expected, str(pair))
+        assert len(reads) == 1, pair
+
+
 def test_masks_inside_lists_and_dask_arrays_are_kept():
     masked = np.ma.array([[1, 2], [3, 4]], mask=[[0, 0], [0, 1]])
     for matrix in list(masked), da.from_array(masked), masked.astype(object):
@@ -217,7 +274,8 @@ DAYS = pd.date_range("2020-01-01", periods=2)
     ("y", "error", "message"),
     [
         (["1", "2"], TypeError, "y has dtype <U1"),
-        ([1, None], TypeError, "y holds NoneType"),
+        (None, TypeError, "y is None"),
+        ({"a": [1, 2]}, TypeError, "y holds dict.*pandas.DataFrame"),
         ([1, 10**400], ValueError, "y holds a number that is too large"),
         (pd.Series(["a", "b"]), TypeError, "y holds str"),
         (

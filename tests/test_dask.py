@@ -1,14 +1,21 @@
 import os
 import signal
 
+import dask
 import dask.array as da
+import dask.dataframe as dd
 import numpy as np
 import orthofit as of
 import orthofit.dask
+import pandas as pd
 import pytest
+import xarray as xr
 from distributed import Client, LocalCluster
 from helpers import normal
 from numpy.testing import assert_allclose
+from orthofit.sklearn import TLSRegressor
+
+COLUMNS, X = list("abc"), [1, 2, 3]
 
 
 @pytest.fixture
@@ -66,6 +73,133 @@ def test_a_bad_entry_has_its_index_in_the_whole_array(problem):
         of.dask.lra(tall, 2, center=True)
     with pytest.raises(ValueError, match="y has 699 rows"):
         of.dask.lstsq(tall, y[1:])
+
+
+@pytest.fixture
+def table(rng):
+    """`y` fits exactly, so any wrong pair of rows shows. `group` repeats, and `key` does not."""
+    table = pd.DataFrame(normal(rng, 300, 3), columns=COLUMNS)
+    labels = {"key": rng.permutation(300), "group": rng.integers(9, size=300), "note": "text"}
+    return table.assign(y=table @ np.array(X), w=1 + rng.random(300), **labels)
+
+
+def split(table, count=3):
+    return dd.from_pandas(table, npartitions=count, sort=False)
+
+
+REORDERED = {
+    "merge": lambda t: split(t.drop(columns="y")).merge(split(t[["key", "y"]][::-1]), on="key"),
+    "shuffle": lambda t: split(t).shuffle("key"),
+    "set_index": lambda t: split(t).set_index("group"),
+}
+each_reordering = pytest.mark.parametrize("reordered", REORDERED.values(), ids=REORDERED)
+
+
+@each_reordering
+def test_the_rows_of_a_shuffled_frame_stay_together(table, reordered):
+    frame = reordered(table)
+    # Even in one compute, Dask's optimiser gives this y a shuffle of its own.
+    A, y = frame[COLUMNS], frame.map_partitions(lambda part: part.y, meta=("y", float))
+    assert_allclose(of.dask.lstsq(A, y, weights=frame.w).x, X)
+    assert_allclose(of.lstsq(A, y, weights=frame.w).x, X)
+
+
+def test_lists_and_estimators_keep_shuffled_rows_together(table):
+    frame = REORDERED["shuffle"](table)
+    assert_allclose(TLSRegressor().fit(frame[COLUMNS], frame.y).coef_, X)
+    assert of.lra([frame.a, frame.b, frame.c, frame.y], 3).cost < 1e-20
+
+
+@each_reordering
+def test_arrays_from_separate_shuffles_are_refused(table, reordered):
+    frame = reordered(table)
+    for lstsq in of.lstsq, of.dask.lstsq:
+        with pytest.raises(ValueError, match="A and y come from separate Dask shuffles"):
+            lstsq(frame[COLUMNS].values, frame.y.values)
+    both = frame[[*COLUMNS, "y"]].values
+    assert_allclose(of.dask.lstsq(both[:, :3], both[:, 3]).x, X)
+
+
+@pytest.mark.parametrize("lstsq", [of.lstsq, of.dask.lstsq])
+def test_frames_that_are_sorted_apart_need_labels_that_do_not_repeat(table, lstsq):
+    def by(label):
+        ends = [0, 5, table[label].max()]
+        parts = split(table[[label, *COLUMNS]]), split(table[[label, "y"]][::-1])
+        return [part.set_index(label, divisions=ends) for part in parts]
+
+    assert_allclose(lstsq(*by("key")).x[:, 0], X)
+    with pytest.raises(ValueError, match="A and y come from separate Dask shuffles"):
+        lstsq(*by("group"))
+
+
+def test_a_factorisation_refuses_rows_that_it_cannot_meet_again(table):
+    with pytest.raises(ValueError, match="A comes from a Dask shuffle"):
+        of.QR(REORDERED["shuffle"](table)[COLUMNS])
+    assert_allclose(of.QR(split(table)[COLUMNS]).solve(split(table).y), X)
+
+
+def test_parquet(table, tmp_path):
+    split(table, 6).to_parquet(tmp_path)
+    frame = dd.read_parquet(tmp_path)
+    assert_allclose(of.dask.lstsq(frame[COLUMNS], frame.y).x, X)
+
+
+@pytest.mark.parametrize("lstsq", [of.lstsq, of.dask.lstsq])
+def test_a_frame_is_read_once(table, lstsq):
+    reads = []
+
+    def read(start):
+        reads.append(start)
+        return table[start : start + 100]
+
+    frame = dd.from_delayed([dask.delayed(read)(i) for i in (0, 100, 200)], meta=table[:0])
+    assert_allclose(lstsq(frame[COLUMNS], frame.y, weights=frame.w).x, X)
+    assert sorted(reads) == [0, 100, 200]
+
+
+@pytest.mark.parametrize("lstsq", [of.lstsq, of.dask.lstsq])
+def test_different_frames_are_paired_only_if_their_indexes_agree(table, lstsq):
+    A = dd.from_pandas(table[COLUMNS], npartitions=3)
+    assert_allclose(lstsq(A, dd.from_pandas(table.y, npartitions=5)).x, X)
+    assert_allclose(lstsq(A.clear_divisions(), split(table.y)).x, X)
+    for y in split(table.y[::-1]), split(table.y.set_axis(table.index + 1)):
+        with pytest.raises(ValueError, match="index of A .*index of y"):
+            lstsq(A, y)
+
+
+def test_a_frame_beside_other_blocks(table):
+    frame = split(table)
+    assert_allclose(of.dask.lstsq(frame[COLUMNS], da.from_array(table.y.to_numpy(), 100)).x, X)
+    with pytest.raises(ValueError, match=r"split differently.*lengths=True"):
+        of.dask.lstsq(frame[COLUMNS], table.y)
+    assert_allclose(of.dask.lstsq(frame[COLUMNS].to_dask_array(lengths=True), table.y).x, X)
+
+
+def test_empty_partitions_and_nullable_columns(table):
+    table = table.assign(group=table.group.astype("Int64"), flag=(table.a > 0).astype("boolean"))
+    columns, kept = ["a", "group", "flag"], table[100:]
+    frame = split(table.assign(row=table.index)).query("row >= 100")
+    fit = of.dask.accumulate(frame[columns], frame[["y", "w"]]).lstsq()
+    assert_allclose(fit.x, of.lstsq(kept[columns], kept[["y", "w"]]).x)
+    pca, expected = of.dask.lra(frame[columns] + 1e9, 2, center=True), kept[columns] + 1e9 - 1e9
+    assert pca.cost == pytest.approx(of.lra(expected, 2, center=True).cost, rel=1e-12)
+    assert_allclose(pca.P.compute(), of.lra(expected, 2, center=True).P, atol=1e-10)
+
+
+def test_a_bad_column_of_a_frame_is_named(table):
+    frame = split(table.assign(count=pd.array([1, None, 3] * 100, "Int64")))
+    with pytest.raises(TypeError, match=r"A\['note'\] holds str"):
+        of.dask.lstsq(frame[["a", "note"]], frame.y)
+    with pytest.raises(ValueError, match="NaN or masked"):
+        of.dask.lstsq(frame[["a", "count"]], frame.y)
+
+
+@pytest.mark.parametrize("kind", [xr.DataArray, xr.Dataset])
+def test_the_dask_arrays_inside_xarray_stay_lazy(table, kind):
+    A, y = kind(table[COLUMNS]).chunk({"dim_0": 100}), xr.DataArray(table.y).chunk(70)
+    assert_allclose(of.lstsq(A, y).x, X)
+    assert_allclose(of.dask.lstsq(A, y).x, X)
+    assert of.dask.lra(A, 2).P.numblocks == (3, 1)
 
 
 @pytest.mark.filterwarnings("ignore::ResourceWarning")

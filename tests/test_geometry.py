@@ -242,3 +242,22 @@ def test_an_enormous_weight_pins_the_surface(rng, heavy, pins):
         assert_allclose(fit.distances(points[:pins]), 0, atol=1e-6)
     sphere = of.fit_sphere(points, weights=stiff)
     assert sphere.cost == pytest.approx(of.fit_sphere(points, weights=mild).cost, rel=1e-3)
+
+
+def test_an_opencv_contour_is_one_set_of_points(rng):
+    angle = np.linspace(0, 6, 40)
+    points = np.c_[200 + 90 * np.cos(angle), 100 + 60 * np.sin(angle)].astype(np.int32)
+    contour, weights = points[:, None], 1 + rng.random(40)
+    assert_allclose(of.fit_quadric(contour).A, of.fit_quadric(points).A)
+    for fit in of.fit_ellipsoid, of.fit_sphere:
+        expected = fit(points, weights=weights).center
+        assert_allclose(fit(contour, weights=weights).center, expected)
+        assert_allclose(fit(contour, weights=weights[:, None]).center, expected)
+    ellipse = of.fit_ellipsoid(contour)
+    distances = ellipse.distances(points)
+    assert_allclose(ellipse.distances(contour), distances)
+
+    both = of.fit_ellipsoid([contour, 2 * contour])
+    assert_allclose(both.distances([contour, 2 * contour]), [distances, 2 * distances], atol=1e-5)
+    one_point_each = np.array([points[:1], 2 * points[:1]])
+    assert_allclose(both.distances(one_point_each), [distances[:1], 2 * distances[:1]], atol=1e-5)

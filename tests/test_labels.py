@@ -5,7 +5,10 @@ import pickle
 import numpy as np
 import orthofit as of
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
+import xarray as xr
 from calls import ENTRY_W, RING, A, W, Y
 from numpy.testing import assert_allclose
 
@@ -47,6 +50,80 @@ def test_columns_are_matched_by_name(fit, use, frame):
         use(fit, frame.rename(columns={frame.columns[0]: "other"}))
     with pytest.raises(ValueError, match="repeat"):
         use(fit, pd.concat([frame, frame], axis=1))
+
+
+TABLES = {
+    "Arrow table": pa.Table.from_pandas,
+    "Arrow batch": pa.RecordBatch.from_pandas,
+    "polars": pl.from_pandas,
+    "DataArray": xr.DataArray,
+    "Dataset": xr.Dataset,
+    "structured": lambda frame: np.asarray(frame.to_records(index=False)),
+}
+each_table = pytest.mark.parametrize("table", TABLES.values(), ids=TABLES)
+
+
+@each_table
+@pytest.mark.parametrize(("fit", "use", "frame"), USES.values(), ids=USES)
+def test_the_columns_of_any_table_are_matched_by_name(fit, use, frame, table):
+    given = table(frame.assign(more=1.0).iloc[:, ::-1])
+    assert_allclose(use(fit, given), use(fit, frame), atol=1e-10)
+    with pytest.raises(ValueError, match=f"no column '{frame.columns[0]}'"):
+        use(fit, table(frame.rename(columns={frame.columns[0]: "other"})))
+
+
+@each_table
+def test_any_table_gives_its_names_to_a_fit(table):
+    frame, points = table(FRAME), table(POINTS)
+    assert of.regress(frame, Y).names == ("intercept", "a", "b", "c")
+    one = of.regress(table(FRAME[["b"]]), Y)
+    assert_allclose(one.predict(frame), one.predict(A[:, 1]))
+    rls, rows = of.RLS(3), of.Accumulator(3)
+    rls.run(frame, Y)
+    rows.add(frame, Y)
+    fits = {
+        "transform": of.lra(frame, 2),
+        "correction": of.tls(frame, Y),
+        "simulate": of.identify(frame, Y, 1),
+        "distances": of.fit_ellipsoid(points),
+        "spline": of.thin_plate_spline(points, Y),
+        "RLS": rls,
+        "Accumulator": rows,
+    }
+    for name, fit in fits.items():
+        expected, use, columns = USES[name]
+        assert_allclose(use(fit, columns.iloc[:, ::-1]), use(expected, columns), atol=1e-7)
+
+
+@each_table
+def test_the_columns_of_any_two_tables_must_agree(table):
+    with pytest.raises(ValueError, match="of D and .* of weights disagree.*'a' and 'c'"):
+        of.lra(table(FRAME), 1, weights=table(1 + FRAME.iloc[:, ::-1]))
+
+
+def test_tables_without_an_index_may_have_quite_other_names():
+    weights = pl.DataFrame(ENTRY_W)
+    expected = of.lra(A, 1, weights=ENTRY_W).cost
+    assert of.lra(pl.from_pandas(FRAME), 1, weights=weights).cost == pytest.approx(expected)
+
+
+def test_dimensions_in_another_order_are_refused():
+    D = xr.DataArray(A[:3], dims=("site", "band"))
+    for weights in (1 + D).T, (1 + D).sum("band"):
+        with pytest.raises(ValueError, match="dimensions are in another order"):
+            of.lra(D, 1, weights=weights)
+    stack = xr.DataArray(np.ones((3, 3, 2)), dims=("site", "day", "band"))
+    with pytest.raises(ValueError, match="dimensions are in another order"):
+        of.lstsq(stack, stack.sum("band").T)
+    by_column = of.lra(xr.DataArray(A[:3]), 1, weights=xr.DataArray(W[:3]))
+    assert by_column.cost == pytest.approx(of.lra(A[:3], 1, weights=W[:3]).cost)
+
+
+def test_a_frame_is_a_stack_of_vectors_beside_a_stack_of_matrices():
+    y = pd.DataFrame([Y, W], columns=range(100, 116))
+    assert_allclose(of.lstsq([A, A], y, weights=y.iloc[1]).x[0], of.lstsq(A, Y, weights=W).x)
+    with pytest.raises(ValueError, match="columns of y and the index of weights disagree"):
+        of.lstsq([A, A], y, weights=y.iloc[1, ::-1])
 
 
 def test_quite_other_names_go_by_position():
