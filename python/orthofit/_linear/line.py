@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _core, _plots
-from .._arguments import as_choice, as_real_array, same_labels
+from .._arguments import as_choice, as_real_array, paired
 from .._results import Result, make
 from .._types import Array
 
@@ -72,7 +72,7 @@ def fit_line(
     """
     if not _UNLABELLED.issuperset(map(type, (x, y, x_weights, y_weights))):
         noise = {"x_weights": x_weights, "y_weights": y_weights, "correlation": correlation}
-        same_labels("m,m,m,m,m", x=x, y=y, **noise)
+        x, y, x_weights, y_weights, correlation = paired("m,m,m,m,m", x=x, y=y, **noise)
     data = (
         as_real_array(x, "x", 1),
         as_real_array(y, "y", 1),

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _core
@@ -13,7 +14,7 @@ from .._arguments import (
     one_type,
     optional_array,
     optional_real,
-    same_labels,
+    paired,
     same_type,
 )
 from .._errors import ALL_WELL
@@ -74,11 +75,11 @@ def lstsq(
     plain = weight_matrix is None and cov is None and on_failure == "raise"
     found = _core.lstsq_plain(A, y) if plain and weights is None and rcond is None else None
     if found is None:
+        if type(A) is not np.ndarray or type(y) is not np.ndarray:
+            A, y, weights, weight_matrix, cov = paired(
+                "mn,mk,m,mm,mm", A=A, y=y, weights=weights, weight_matrix=weight_matrix, cov=cov
+            )
         matrix, right = same_type(as_array(A, "A"), as_array(y, "y"))
-        if matrix is not A or right is not y:
-            rows_last = matrix.ndim > 2 and hasattr(y, "columns")  # a frame that is a stack
-            axes = ",sm,...sm,mm,mm" if rows_last else "mn,mk,m,mm,mm"
-            same_labels(axes, A=A, y=y, weights=weights, weight_matrix=weight_matrix, cov=cov)
         rcond = None if rcond is None else as_number(rcond, "rcond")
         if matrix.ndim != 2 or not 0 < right.ndim < 3 or on_failure != "raise":
             noise = optional_array(weight_matrix, "weight_matrix"), optional_array(cov, "cov")

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _core
-from .._arguments import as_real_array, same_labels
+from .._arguments import as_real_array, paired
 from .._results import Result, make
 from .._types import Array, FloatOrArray
 from .arguments import right_hand_sides
@@ -25,6 +25,6 @@ class NnlsResult(Result):
 def nnls(A: ArrayLike, y: ArrayLike) -> NnlsResult:
     """Minimise ``‖A x − y‖²`` with ``x >= 0``, for `y` of shape ``(m,)`` or ``(m, k)``."""
     if type(y) is not np.ndarray:
-        same_labels("mn,m", A=A, y=y)
+        A, y = paired("mn,m", A=A, y=y)
     x, rss = _core.nnls(as_real_array(A, "A", 2), right_hand_sides(as_real_array(y, "y")))
     return make(NnlsResult, {"x": x, "rss": rss})

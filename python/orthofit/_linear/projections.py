@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _core
-from .._arguments import as_array, as_number, index_marks, one_type, same_index, same_labels
+from .._arguments import as_array, as_number, index_marks, one_type, paired, same_index
 from .._results import Result, make
 from .._types import Array
 from .arguments import noise_matrices, problem, right_hand_sides, weighting
@@ -38,9 +38,9 @@ def least_norm(A: ArrayLike, y: ArrayLike) -> LeastNormResult:
     Equations may repeat or depend on each other. If they contradict each other, this raises
     `NoSolutionError`; `lstsq` gives the best compromise.
     """
+    if type(A) is not np.ndarray:
+        A, y = paired("mn,m", A=A, y=y)
     matrix, right = problem(A, y)
-    if matrix is not A:
-        same_labels("mn,m", A=A, y=y)
     x, multipliers, rank = _core.least_norm(matrix, right)
     fields = {"x": x, "multipliers": multipliers, "rank": rank, "_A": matrix.copy()}
     return make(LeastNormResult, fields)
@@ -59,9 +59,11 @@ def pinv(
 
     By default it is the Moore–Penrose inverse. The other options are those of `lstsq`.
     """
+    if type(A) is not np.ndarray:
+        A, weights, weight_matrix, cov = paired(
+            "mn,m,mm,mm", A=A, weights=weights, weight_matrix=weight_matrix, cov=cov
+        )
     matrix, W, C = one_type(as_array(A, "A", 2), *noise_matrices(weight_matrix, cov))
-    if matrix is not A:
-        same_labels("mn,m,mm,mm", A=A, weights=weights, weight_matrix=weight_matrix, cov=cov)
     return _core.pinv(matrix, weighting(weights, W, C, rcond), as_number(mu, "mu"))
 
 
@@ -75,9 +77,11 @@ def project(
     rcond: float | None = None,
 ) -> Array:
     """The point of the image of `A` that is nearest to `y`, with the options of `lstsq`."""
+    if type(A) is not np.ndarray or type(y) is not np.ndarray:
+        A, y, weights, weight_matrix, cov = paired(
+            "mn,m,m,mm,mm", A=A, y=y, weights=weights, weight_matrix=weight_matrix, cov=cov
+        )
     matrix, right, W, C = problem(A, y, *noise_matrices(weight_matrix, cov))
-    if matrix is not A or right is not y:
-        same_labels("mn,m,m,mm,mm", A=A, y=y, weights=weights, weight_matrix=weight_matrix, cov=cov)
     return _core.project(matrix, right, weighting(weights, W, C, rcond))
 
 

@@ -16,8 +16,8 @@ from .._arguments import (
     by_name,
     column_names,
     optional_real,
+    paired,
     row_names,
-    same_labels,
     same_type,
 )
 from .._results import Result, make
@@ -116,8 +116,8 @@ class RLS:
     ) -> RLSRun:
         """Take the rows of `A` in turn. With `path`, keep `x` after each of them."""
         columns: Names = ()
-        if type(A) is not np.ndarray or type(y) is not np.ndarray:
-            same_labels("mn,m,m", A=A, y=y, weights=weights)
+        if type(A) is not np.ndarray or type(y) is not np.ndarray or A.dtype.names:
+            A, y, weights = paired("mn,m,m", A=A, y=y, weights=weights)
             A, columns = by_name(A, "A", self._columns), column_names(A)
         rows, values = self._data(A, "A", 2), self._data(y, "y", 1)
         weights = optional_real(weights, "weights", 1)
@@ -182,5 +182,5 @@ def rank1_update(P_inv: ArrayLike, a: ArrayLike) -> Array:
     Repeated over a long stream this formula loses definiteness, which `RLS` does not.
     """
     if type(P_inv) is not np.ndarray:
-        same_labels("nn,n", P_inv=P_inv, a=a)
+        P_inv, a = paired("nn,n", P_inv=P_inv, a=a)
     return _core.rank1_update(*same_type(as_array(P_inv, "P_inv", 2), as_array(a, "a", 1)))

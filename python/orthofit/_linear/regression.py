@@ -12,7 +12,7 @@ from .._arguments import (
     column_names,
     drops_missing,
     optional_real,
-    same_labels,
+    paired,
 )
 from .._results import make
 from .._types import Array
@@ -48,11 +48,11 @@ def regress(
     missing
         With ``"drop"``, a row with a NaN or a masked entry is skipped instead of raising.
     """
+    if type(X) is not np.ndarray or type(y) is not np.ndarray:
+        X, y, weights, cov = paired("mn,m,m,mm", X=X, y=y, weights=weights, cov=cov)
     rows = as_real_array(X, "X")
     if not 0 < rows.ndim < 3:
         raise ValueError(f"X has shape {rows.shape}; it must be (m, p) or (m,)")
-    if rows is not X or type(y) is not np.ndarray:
-        same_labels("mn,m,m,mm", X=X, y=y, weights=weights, cov=cov)
     names = columns = column_names(X)
     if not columns:
         names = (_name(X, "x"),) if rows.ndim == 1 else tuple(f"x{j}" for j in range(rows.shape[1]))
@@ -79,7 +79,7 @@ def polyfit(
     """
     degree = as_integer(degree, "degree")
     if type(t) is not np.ndarray or type(y) is not np.ndarray:
-        same_labels("m,m,m,mm", t=t, y=y, weights=weights, cov=cov)
+        t, y, weights, cov = paired("m,m,m,mm", t=t, y=y, weights=weights, cov=cov)
     fields = _fit(as_real_array(t, "t", 1), y, degree, True, weights, cov, known_variance, missing)
     name = _name(t, "t")
     powers = ("intercept", name, *(f"{name}^{j}" for j in range(2, degree + 1)))

@@ -13,9 +13,10 @@ from .._arguments import (
     as_number,
     as_real_array,
     by_name,
+    column_names,
     optional_real,
+    paired,
     row_names,
-    same_labels,
 )
 from .._results import Result
 from .._types import Array
@@ -84,7 +85,7 @@ class RegressionResult(Result):
         A prediction interval is for a new observation with those `weights`, by default 1. A
         confidence interval is for the mean response.
         """
-        same_labels("m,m", X=X, weights=weights)
+        X, weights = paired("m,m", X=X, weights=weights)
         rows, shape = self._rows(X)
         mean = bool(as_choice(kind, "kind", ("prediction", "confidence")))
         given = optional_real(weights, "weights")
@@ -144,7 +145,7 @@ class RegressionResult(Result):
             t = as_real_array(X, "t")
             return t.reshape(-1), t.shape
         names = self.names[self._model["intercept"] :]
-        if self._labelled and (len(names) > 1 or hasattr(X, "columns")):
+        if self._labelled and (len(names) > 1 or column_names(X)):
             given = row_names(X)
             if given and (absent := [name for name in names if name not in given]):
                 raise ValueError(f"X has no column {absent[0]!r}, which the fit had")

@@ -18,7 +18,7 @@ from .._arguments import (
     column_names,
     one_type,
     optional_array,
-    same_labels,
+    paired,
     same_order,
 )
 from .._results import Result, make
@@ -57,7 +57,7 @@ def _arguments(
     A: ArrayLike, y: ArrayLike, B: ArrayLike | None, z: ArrayLike | None, weights: ArrayLike | None
 ) -> list[Any]:
     if type(A) is not np.ndarray or type(y) is not np.ndarray or z is not None:
-        same_labels("mn,mk,pn,pk,m", A=A, y=y, B=B, z=z, weights=weights)
+        A, y, B, z, weights = paired("mn,mk,pn,pk,m", A=A, y=y, B=B, z=z, weights=weights)
     target = None if z is None else right_hand_sides(as_array(z, "z"), "z")
     return [*problem(A, y, optional_array(B, "B", 2), target), row_weights(weights)]
 
@@ -148,7 +148,7 @@ def multiobjective(
             raise ValueError(f"objectives[{i}] must be a tuple (A, y, mu)")
         A, y, mu = objective
         where = f"objectives[{i}]: "
-        same_labels("mn,m", **{where + "A": A, where + "y": y})
+        A, y = paired("mn,m", **{where + "A": A, where + "y": y})
         known = known or column_names(A)
         same_order(column_names(A), where + "A", known, "an earlier A")
         arrays.append(as_array(A, where + "A", 2))

@@ -16,7 +16,7 @@ from .._arguments import (
     column_names,
     continues_on_failure,
     one_type,
-    same_labels,
+    paired,
     same_type,
 )
 from .._errors import ALL_WELL
@@ -51,7 +51,7 @@ class TlsResult(Result):
 
     def correction(self, A: ArrayLike, y: ArrayLike) -> Array:
         """The smallest ``[Ã ỹ]`` with ``(A + Ã) @ x = y + ỹ``, for the fit's rows or any others."""
-        same_labels("mn,m", A=A, y=y)
+        A, y = paired("mn,m", A=A, y=y)
         A, y = by_name(A, "A", self._columns), by_name(y, "y", self._y_columns)
         leading = np.shape(self.cost)
         x = self.x if self.x.ndim == len(leading) + 2 else self.x[..., None]
@@ -114,11 +114,12 @@ def tls(
     progress
         Show the progress through a stack with tqdm.
     """
+    if type(y) is not np.ndarray:
+        A, y = paired("mn,m", A=A, y=y)
     matrix, right = same_type(as_array(A, "A"), as_array(y, "y"))
     columns = exact if type(exact) is tuple and not exact else exact_columns(exact)
     labels: tuple[Names, ...] = ()
     if matrix is not A or right is not y:
-        same_labels("mn,m", A=A, y=y)
         labels = (column_names(A), column_names(y)) if matrix.ndim == 2 else ()
     if matrix.ndim == 2 and 0 < right.ndim < 3 and on_failure == "raise":
         return tls_result(_core.tls(matrix, right, columns), columns, *labels)

@@ -15,12 +15,13 @@ from .._arguments import (
     as_number,
     as_real_array,
     as_seed,
+    computed,
     optional_real,
 )
 from .._iteration import iteration_options, warn_if_unfinished
 from .._progress import counting
 from .._results import make
-from .._types import Callback
+from .._types import Callback, Seed
 from .records import Records, Weights, is_several, per_record, shared_names, weighted_record
 from .systems import SystemFit
 
@@ -43,7 +44,7 @@ def identify(
     max_iterations: int | None = None,
     tolerance: float | None = None,
     callback: Callback | None = None,
-    seed: int = 0,
+    seed: Seed = 0,
     progress: bool = False,
 ) -> SystemFit:
     """The linear system with ``lag * outputs`` states that has a trajectory nearest to the data.
@@ -75,6 +76,7 @@ def identify(
     progress
         Show the iterations and the cost with tqdm.
     """
+    u, y, weights = computed(u=u, y=y, weights=weights)
     several = is_several(y)
     outputs: list[Any] = list(y) if is_several(y) else [y]
     inputs: list[Any] = per_record(u, len(outputs), "u") if several else [u]

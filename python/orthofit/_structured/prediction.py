@@ -6,10 +6,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _core
-from .._arguments import as_array, as_number, as_unmasked, same_labels, same_type
+from .._arguments import as_array, as_number, as_unmasked, paired, same_type
 from .._results import Result
 from .._types import Array
 from .modes import MODE_FIELDS, ExponentialFit, assembled, only_model
+from .sampling import require_even_record
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -29,6 +30,7 @@ def from_linear_prediction(
 
     The first of the `initial` samples, one for each coefficient, is at `t0`.
     """
+    require_even_record(initial, "initial")
     p, first = same_type(as_array(predictor, "predictor", 1), as_array(initial, "initial", 1))
     dt, t0 = as_number(dt, "dt"), as_number(t0, "t0")
     fields, length, arrays = _core.from_linear_prediction(p, first, dt, t0)
@@ -48,8 +50,7 @@ def to_linear_prediction(
 ) -> LinearPrediction:
     """The predictor and first samples of a sum of modes, as `ExponentialFit` defines them."""
     given = dict(zip(MODE_FIELDS, (frequencies, dampings, amplitudes, phases), strict=True))
-    same_labels("m,m,m,m", **given)
-    columns = [as_unmasked(value, name) for name, value in given.items()]
+    columns = list(map(as_unmasked, paired("m,m,m,m", **given), given))
     try:
         table = np.stack(np.broadcast_arrays(*columns), axis=-1).reshape(-1, 4)
     except ValueError:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _core
-from .._arguments import COMPLEX, as_array, as_integer, as_integers, as_real_array, same_labels
+from .._arguments import COMPLEX, as_array, as_integer, as_integers, as_real_array, paired
 from .._storage import refusing_damage, restored, stored
 from .._types import Array
 
@@ -106,7 +106,7 @@ class Affine(Structure):
     """``S = offset + p[index]``. An index of -1 takes the offset alone."""
 
     def __init__(self, index: ArrayLike, *, offset: ArrayLike | None = None) -> None:
-        same_labels("mn,mn", index=index, offset=offset)
+        index, offset = paired("mn,mn", index=index, offset=offset)
         given = as_real_array(index, "index", 2)
         if not np.all((abs(given) < 2**53) & (given == given.round())):
             raise ValueError("index must hold integers, with none NaN or masked")

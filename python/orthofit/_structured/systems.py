@@ -6,11 +6,19 @@ from typing import TYPE_CHECKING, Any, Literal, cast
 import numpy as np
 
 from .. import _core, _plots
-from .._arguments import Names, as_choice, as_integer, as_real_array, optional_real
+from .._arguments import (
+    Names,
+    as_choice,
+    as_integer,
+    as_real_array,
+    computed,
+    optional_real,
+    table_by_name,
+)
 from .._iteration import IterativeResult
 from .._results import Result, make
 from .._types import Array, ArrayOrList, FloatOrArray
-from .records import Records, as_channels, as_record, by_channel, is_several, per_record
+from .records import Records, as_channels, as_record, is_several, per_record
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -74,7 +82,7 @@ class SystemFit(IterativeResult):
         if is_several(u):
             states = [None] * len(u) if x0 is None else per_record(x0, len(u), "x0")
             return cast(ArrayOrList, list(map(self.simulate, u, states)))
-        inputs = as_channels(by_channel(u, "u", self._columns), "u")
+        inputs = as_channels(table_by_name(u, "u", self._columns), "u")
         y = _core.simulate(self._model(), inputs, optional_real(cast(Any, x0), "x0", 1))
         return y[:, 0] if np.ndim(self.y[0] if isinstance(self.y, list) else self.y) == 1 else y
 
@@ -84,7 +92,8 @@ class SystemFit(IterativeResult):
             each = list(map(self.compare, per_record(u, len(y), "u"), y))
             fields = {name: [getattr(one, name) for one in each] for name in vars(each[0])}
             return make(Comparison, fields | {"cost": sum(fields["cost"])})
-        u, y = by_channel(u, "u", self._columns), by_channel(y, "y", self._y_columns)
+        u, y = table_by_name(u, "u", self._columns), table_by_name(y, "y", self._y_columns)
+        u, y = computed(u=u, y=y)
         inputs, outputs = as_record(u, y)
         simulation, x0, cost, percent = _core.compare(self._model(), inputs, outputs)
         shape = as_real_array(cast(Any, y), "y").shape

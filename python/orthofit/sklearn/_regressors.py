@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .. import RLS, Accumulator
-from .._arguments import Array, as_integer, as_real_array
+from .._arguments import Array, as_integer, as_real_array, computed
 from ._validation import row_weights, unmasked
 
 # The intercept's column in RLS. Its coefficient is then too small for the ridge or the least-norm
@@ -78,6 +78,7 @@ class TLSRegressor(_LinearModel):
         self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None
     ) -> "TLSRegressor":
         """Several targets share one correction of `X`."""
+        X, y, sample_weight = computed(X=X, y=y, sample_weight=sample_weight)
         A, targets = self._validate(X, y, reset=True)
         exact = [self._position(feature) for feature in np.array(self.exact, object, ndmin=1)]
         if self.fit_intercept:
@@ -135,6 +136,7 @@ class RLSRegressor(_LinearModel):
         self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None
     ) -> "RLSRegressor":
         """Start afresh, and take the rows in order."""
+        X, y, sample_weight = computed(X=X, y=y, sample_weight=sample_weight)
         A, targets = self._validate(X, y, reset=True)
         weights = row_weights(sample_weight, len(A))
         self._start(targets)
@@ -145,6 +147,7 @@ class RLSRegressor(_LinearModel):
     ) -> "RLSRegressor":
         """Take more rows. The parameters are those that the first rows were taken with."""
         first = not hasattr(self, "coef_")
+        X, y, sample_weight = computed(X=X, y=y, sample_weight=sample_weight)
         A, targets = self._validate(X, y, reset=first)
         weights = row_weights(sample_weight, len(A), any_positive=False)
         if first:
