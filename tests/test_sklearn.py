@@ -70,6 +70,21 @@ def test_tls_is_the_plain_function(linear, targets):
             TLSRegressor(exact=exact).fit(frame, y)
 
 
+@pytest.mark.parametrize("levels", [(0, 1), (-0.2, 0.6)])
+def test_tls_takes_features_with_two_values_as_exact(rng, levels):
+    true, group = rng.standard_normal(4000), np.eye(3)[np.sort(rng.integers(3, size=4000))]
+    dummies = np.where(group, levels[1], levels[0])
+    X = np.c_[dummies, rng.normal(true, 0.5), np.full(4000, 7)]
+    y = rng.normal(2 * true + dummies[:, 0], 0.5)
+    X[:40, 3], y[:40] = 0, y[:40] - 2 * true[:40]  # it shows a third value only later
+    weights = np.r_[np.ones(3999), 0]
+    X[-1, 0] = 5
+    model = TLSRegressor().fit(X, y, weights)
+    assert model.exact_ == (0, 1, 2, 4)
+    assert_allclose([model.coef_[0] - model.coef_[1], model.coef_[3]], [1, 2], atol=0.1)
+    assert TLSRegressor(exact=()).fit(X[:, [0, 3]], y).exact_ == ()
+
+
 @pytest.mark.parametrize("rows", [1, 3, 60])
 @pytest.mark.parametrize("scale", [1e-30, 1, 1e30])
 @pytest.mark.parametrize("window", [None, 100])

@@ -16,6 +16,9 @@ from ._validation import row_weights, unmasked
 # rule to see, so the intercept is free, as in scikit-learn. A power of two changes no digit.
 _CONSTANT = 2.0**200
 
+# Most features show a third value within this many rows, and need no pass over the others.
+_FIRST_ROWS = 32
+
 
 class _LinearModel(MultiOutputMixin, RegressorMixin, BaseEstimator):
     coef_: Array
@@ -52,6 +55,17 @@ def _with_constant(X: Array, constant: float) -> Array:
     return np.column_stack([np.full(len(X), constant), X])
 
 
+def _indicators(X: Array, weights: Array) -> list[int]:
+    """The features with at most two values in the rows that count. Noise would give them more."""
+    rows = np.flatnonzero(weights)
+    features = np.arange(X.shape[1])
+    for some in rows[:_FIRST_ROWS], rows:
+        values = X[np.ix_(some, features)]
+        is_extreme = (values == values.min(axis=0)) | (values == values.max(axis=0))
+        features = features[is_extreme.all(axis=0)]
+    return features.tolist()
+
+
 class TLSRegressor(_LinearModel):
     """Linear regression with noise of one size in the features and the targets; see `tls`.
 
@@ -60,16 +74,19 @@ class TLSRegressor(_LinearModel):
     fit_intercept
         Add a constant, which has no noise.
     exact
-        The features that have no noise, by position or by name. List dummy variables here.
+        The features that have no noise, by position or by name. ``"auto"`` takes those with at most
+        two values, such as dummy variables and constants. With ``()`` all are noisy.
     """
 
     cost_: float
     """The weighted sum of the squared corrections."""
+    exact_: tuple[int, ...]
+    """The positions of the features that were taken to have no noise."""
     unique_: bool
     singular_values_: Array
 
     def __init__(
-        self, *, fit_intercept: bool = True, exact: Sequence[int | str] | int | str = ()
+        self, *, fit_intercept: bool = True, exact: Sequence[int | str] | int | str = "auto"
     ) -> None:
         self.fit_intercept = fit_intercept
         self.exact = exact
@@ -79,15 +96,22 @@ class TLSRegressor(_LinearModel):
     ) -> "TLSRegressor":
         """Several targets share one correction of `X`."""
         A, targets = self._validate(X, y, reset=True)
-        exact = [self._position(feature) for feature in np.array(self.exact, object, ndmin=1)]
+        weights = row_weights(sample_weight, len(A))
+        exact = features = self._exact_features(A, weights)
         if self.fit_intercept:
-            A, exact = _with_constant(A, 1.0), [0, *(j + 1 for j in exact)]
+            A, exact = _with_constant(A, 1.0), [0, *(j + 1 for j in features)]
         rows = Accumulator(A.shape[1])
-        rows.add(A, targets, weights=row_weights(sample_weight, len(A)))
+        rows.add(A, targets, weights=weights)
         fit = rows.tls(exact=exact)
+        self.exact_ = tuple(features)
         self.cost_, self.unique_, self.singular_values_ = fit.cost, fit.unique, fit.singular_values
         self._keep(fit.x, 1.0)
         return self
+
+    def _exact_features(self, X: Array, weights: Array) -> list[int]:
+        if isinstance(self.exact, str) and self.exact == "auto":
+            return _indicators(X, weights)
+        return [self._position(feature) for feature in np.array(self.exact, object, ndmin=1)]
 
     def _position(self, feature: int | str) -> int:
         if isinstance(feature, str):
