@@ -150,3 +150,24 @@ t = np.arange(3.0)
 def test_bad_input_is_named(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+@pytest.mark.parametrize(
+    ("x_noise", "weights"), [(0.03, {}), (0.06, {"y_weights": 4}), (0, {"x_weights": 1e30})]
+)
+def test_errors_of_a_line_come_from_the_scatter_unless_both_weights_are_given(
+    rng, x_noise, weights
+):
+    t, covered = np.linspace(0, 1, 12), []
+    for _ in range(1000):
+        x, y = rng.normal(t, x_noise), rng.normal(1 + 2 * t, 0.03)
+        fit = of.fit_line(x, y, **weights)
+        covered.append(abs(np.subtract([fit.intercept, fit.slope], [1, 2])) < 2.228 * fit.stderr)
+    assert_allclose(np.mean(covered, axis=0), 0.95, atol=0.025)  # by Student's t with 10 degrees
+
+    known = of.fit_line(x, y, **{"x_weights": 1, "y_weights": 1} | weights)
+    assert_allclose(fit.covariance, known.covariance * known.cost / 10)
+    assert_allclose(fit.stderr, reference.fit_line(x, y, **weights).stderr)
+    for unit in 1e-200, 1e-3, 1e200:
+        assert_allclose(of.fit_line(unit * x, unit * y, **weights).stderr, fit.stderr * [unit, 1])
+    assert np.isnan(of.fit_line(x[:2], y[:2], **weights).stderr).all()

@@ -225,8 +225,13 @@ LineFit compiled::fit_line(VectorView<const double> x, VectorView<const double> 
   fit.intercept =
       std::fma(-fit.slope, across.centre, up.centre) + (line.y - slope * line.x) / up.scale;
   fit.cost = line.cost * unit * unit;
-  const double slope_error = across.scale / up.scale / (unit * std::sqrt(spread));
-  const double error = std::hypot(1 / (up.scale * unit) / std::sqrt(mass), middle * slope_error);
+  // A default weight of 1 says nothing of the size of the noise, so then the scatter must.
+  const bool is_noise_known = options.x_weights && options.y_weights;
+  const double spare = double(points.size() - 2);
+  const double scatter = spare > 0 ? std::sqrt(line.cost / spare) : kNan;
+  const double noise = is_noise_known ? 1 / unit : scatter;
+  const double slope_error = across.scale / up.scale * (noise / std::sqrt(spread));
+  const double error = std::hypot(noise / up.scale / std::sqrt(mass), middle * slope_error);
   const double between = -middle * slope_error * slope_error;
   fit.std_errors = {error, slope_error};
   fit.covariance = {error * error, between, between, slope_error * slope_error};

@@ -27,7 +27,8 @@ class LineResult(Result):
     slope: float
     """The rise of `y` per unit of `x`."""
     stderr: Array
-    """York's, of the intercept and the slope, at the adjusted points; not scaled by `cost`."""
+    """York's, of the intercept and the slope, at the adjusted points. Unless both coordinates have
+    weights, it is scaled by the scatter, ``sqrt(cost / (m - 2))``."""
     covariance: Array = field(repr=False)
     """Of the intercept and the slope, in the same way."""
     cost: float
@@ -66,7 +67,8 @@ def fit_line(
     ----------
     x, y : (m,)
     x_weights, y_weights : a number or (m,)
-        1 / variance; by default 1. A point with either weight 0 is left out.
+        1 / variance; by default 1. A point with either weight 0 is left out. If both are given,
+        `stderr` takes them as the true variances; otherwise only their ratios count.
     correlation : a number or (m,)
         Of a point's two errors, strictly between -1 and 1; by default 0.
     """

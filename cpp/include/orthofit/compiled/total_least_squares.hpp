@@ -29,7 +29,8 @@ struct LineOptions {
 
 struct LineFit : Outcome {
   double intercept = 0, slope = 0, cost = 0;
-  // York's, for the intercept and then the slope. They are not scaled by the cost.
+  // York's, for the intercept and then the slope. Unless both coordinates have weights, the
+  // covariance is scaled by cost / (m - 2), and is NaN for two points.
   std::array<double, 2> std_errors = {};
   std::array<double, 4> covariance = {};
 };

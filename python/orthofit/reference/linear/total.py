@@ -23,10 +23,10 @@ def tls(A: ArrayLike, y: ArrayLike, *, exact: Sequence[int] = ()) -> SimpleNames
 
 
 def fit_line(
-    x: Any, y: Any, *, x_weights: Any = 1.0, y_weights: Any = 1.0, correlation: Any = 0.0
+    x: Any, y: Any, *, x_weights: Any = None, y_weights: Any = None, correlation: Any = 0.0
 ) -> SimpleNamespace:
     """York's iteration, from the slope of least squares."""
-    xx, yy = np.ones(len(x)) / x_weights, np.ones(len(x)) / y_weights
+    xx, yy = (np.ones(len(x)) / (1 if w is None else w) for w in (x_weights, y_weights))
     xy, slope = correlation * np.sqrt(xx * yy), np.polyfit(x, y, 1)[0]
     for _ in range(200):
         w = 1 / (yy - 2 * slope * xy + slope**2 * xx)
@@ -34,9 +34,11 @@ def fit_line(
         moved = w * (u * yy + slope * v * xx - (slope * u + v) * xy)
         slope = (w * moved) @ v / ((w * moved) @ u)
     adjusted = np.c_[np.ones(len(x)), x - u + moved]
+    cost = w @ (v - slope * u) ** 2
+    variance = cost / (len(x) - 2) if x_weights is None or y_weights is None else 1
     return SimpleNamespace(
         intercept=np.average(y - slope * x, weights=w),
         slope=slope,
-        stderr=np.sqrt(np.linalg.inv(adjusted.T * w @ adjusted).diagonal()),
-        cost=w @ (v - slope * u) ** 2,
+        stderr=np.sqrt(variance * np.linalg.inv(adjusted.T * w @ adjusted).diagonal()),
+        cost=cost,
     )
