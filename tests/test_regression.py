@@ -73,6 +73,7 @@ def test_the_lectures_examples():
     assert [f"{c:.4g}" for c in flight.coef] == ["-0.0002286", "0.03983", "-0.01943"]
 
 
+@pytest.mark.filterwarnings("ignore::orthofit.AmbiguousColumnWarning")
 @given(generators)
 def test_units_only_scale_the_answer(rng):
     X, y, weights = normal(rng, 20, 3), normal(rng, 20), rng.random(20)
@@ -198,3 +199,59 @@ def test_a_repeated_heavy_row_adds_nothing_to_the_errors(rng, heavy):
     coef, stderr, _ = exact_fit(rational(np.c_[np.ones(30), X]), y, weights)
     fit = of.regress(X, y, weights=weights)
     assert_allclose(np.r_[fit.coef, fit.stderr], np.r_[coef, stderr], rtol=1e-10)
+
+
+@pytest.mark.parametrize("intercept", [False, True])
+@pytest.mark.parametrize("noise", ["none", "weights", "stiff", "cov"])
+def test_a_constant_column_is_the_intercept(rng, intercept, noise):
+    x, y, F = normal(rng, 40, 2), 10 + normal(rng, 40), normal(rng, 40, 80)
+    options = {
+        "none": {},
+        "weights": {"weights": rng.random(40)},
+        "stiff": {"weights": np.r_[1e20, np.ones(39)]},
+        "cov": {"cov": F @ F.T},
+    }[noise]
+    X = np.insert(x, 1, -4, axis=1)
+    fit, added = of.regress(X, y, intercept=intercept, **options), of.regress(x, y, **options)
+    assert fit.names == ("x0", "x1", "x2")
+    assert_allclose(fit.coef * [1, -4, 1], added.coef[[1, 0, 2]])
+    assert_allclose(fit.stderr * [1, 4, 1], added.stderr[[1, 0, 2]])
+    assert_allclose(fit.p_values, added.p_values[[1, 0, 2]])
+    assert_allclose([fit.r2, fit.sigma, fit.rank], [added.r2, added.sigma, added.rank])
+    assert_allclose(fit.interval(X), added.interval(x))
+    if noise != "stiff":
+        expected = reference.regress(X, y, intercept=intercept, **options)
+        assert_allclose([*fit.coef, fit.r2], [*expected.coef, expected.r2])
+
+
+def test_a_column_is_constant_if_it_is_so_in_the_rows_that_are_used(rng):
+    frame = pd.DataFrame({"x": normal(rng, 30), "one": 1.0})
+    y, weights = 10 + normal(rng, 30), np.r_[0, np.ones(29)]
+    frame.loc[:1, "one"] = [7, np.nan]
+    fit = of.regress(frame, y, weights=weights, missing="drop")
+    assert fit.names == ("x", "one")
+    assert [line.split()[0] for line in fit.summary().splitlines()[1:3]] == ["x", "one"]
+    assert_allclose(fit.coef, np.polyfit(frame["x"][2:], y[2:], 1))
+    assert fit.r2 == pytest.approx(np.corrcoef(frame["x"][2:], y[2:])[0, 1] ** 2)
+    assert_allclose(fit.predict(frame.iloc[2:, ::-1]), (y - fit.residuals)[2:])
+
+
+@pytest.mark.parametrize("kind", ["dummies", "sorted dummies", "shares", "two clocks"])
+def test_r2_is_centred_if_the_columns_span_a_constant(rng, kind):
+    y, weights, t = 10 + normal(rng, 60), rng.random(60), 1e6 + np.arange(60.0)
+    X = {
+        "dummies": np.eye(3)[np.arange(60) % 3],
+        "sorted dummies": np.eye(3)[np.arange(60) // 20],
+        "shares": rng.dirichlet([1, 1, 1], 60),
+        "two clocks": np.c_[t, t + 100],
+    }[kind]
+    for options in {}, {"weights": weights}, {"cov": np.diag(weights) + 0.1}:
+        fit = of.regress(X, y, intercept=False, **options)
+        assert fit.r2 == pytest.approx(of.regress(X[:, 1:], y, **options).r2)
+
+
+def test_r2_is_about_zero_if_they_only_come_near_one(rng):
+    y = 10 + normal(rng, 60)
+    for X in 1.7e9 + np.arange(60.0), np.c_[np.arange(60) < 59, np.zeros(60)]:
+        fit = of.regress(X, y, intercept=False)
+        assert fit.r2 == pytest.approx(1 - fit.rss / (y @ y))

@@ -7,45 +7,60 @@
 namespace orthofit::bindings {
 namespace {
 
-// From (weights, weight_matrix, cov, rcond), whose matrices are of the data's type.
+// From (weights, weight_matrix, cov, rcond, scale_columns), whose matrices are of the data's type.
 template <class S>
 LstsqOptions options_of(const py::tuple& given) {
   return {vector_of<double>(given[0]), given[3].cast<std::optional<double>>(),
-          matrix_of<S>(given[1]), matrix_of<S>(given[2])};
+          matrix_of<S>(given[1]), matrix_of<S>(given[2]), given[4].cast<bool>()};
 }
 
 // Returns (x, rss, rank).
 template <class S>
-py::tuple solve(py::handle A, py::handle y, const LstsqOptions& options) {
+py::tuple solve(py::handle A, py::handle y, const LstsqOptions& options,
+                AmbiguousColumns& ambiguous) {
   const MatrixView<const S> a = matrix_of<S>(A), b = matrix_of<S>(y);
   const Sides sides(y);
   Array<S> x = sides.array<S>(a.cols);
   PerSide rss(sides);
   const MatrixView<S> solution = output(x);
   const LstsqSummary summary =
-      compute([&] { return compiled::lstsq(a, b, options, solution, rss.data()); },
+      compute([&] { return compiled::lstsq(a, b, options, solution, rss.data(), &ambiguous); },
               options.weight_matrix || options.cov ? 1e9 : work(a, b));
   raise_unless_ok(summary);
   return py::make_tuple(x, rss.object(), summary.rank);
 }
 
-py::tuple lstsq_one(py::handle A, py::handle y, py::handle weights, std::optional<double> rcond) {
-  return by_scalar(A, [&](auto scalar) {
-    return solve<decltype(scalar)>(A, y, {vector_of<double>(weights), rcond});
+// Returns (what answer(scalar, ambiguous) returns, the ambiguous columns).
+template <class Answer>
+py::tuple with_ambiguous(py::handle A, const Answer& answer) {
+  AmbiguousColumns ambiguous;
+  const py::object found =
+      by_scalar(A, [&](auto scalar) -> py::object { return answer(scalar, ambiguous); });
+  return py::make_tuple(found, ambiguous);
+}
+
+py::tuple lstsq_one(py::handle A, py::handle y, py::handle weights, std::optional<double> rcond,
+                    bool scale_columns) {
+  const LstsqOptions options{vector_of<double>(weights), rcond, {}, {}, scale_columns};
+  return with_ambiguous(A, [&](auto scalar, AmbiguousColumns& ambiguous) {
+    return solve<decltype(scalar)>(A, y, options, ambiguous);
   });
 }
 
-// Takes (A, y), if the work is too short to release the GIL for.
+// Takes (A, y), if the work is too short to release the GIL for. The general way does the warning.
 py::object lstsq_plain(PyObject*, PyObject* const* given) {
   if (!is_plain_array(given[0], 2) || !is_plain_array(given[1], 1)) return {};
   if (work(matrix_of<double>(given[0]), matrix_of<double>(given[1])) >= kBriefWork) return {};
-  return solve<double>(given[0], given[1], {});
+  AmbiguousColumns ambiguous;
+  py::object found = solve<double>(given[0], given[1], {}, ambiguous);
+  if (!ambiguous.empty()) return {};
+  return found;
 }
 
 py::tuple lstsq_whitened(py::handle A, py::handle y, const py::tuple& given) {
-  return by_scalar(A, [&](auto scalar) {
+  return with_ambiguous(A, [&](auto scalar, AmbiguousColumns& ambiguous) {
     using S = decltype(scalar);
-    return solve<S>(A, y, options_of<S>(given));
+    return solve<S>(A, y, options_of<S>(given), ambiguous);
   });
 }
 
@@ -54,10 +69,11 @@ StackView<const S> optional_stack(py::handle array) {
   return array.is_none() ? StackView<const S>{} : stack_of<S>(array);
 }
 
-// A is (count, m, n) and y (count, m, k). Returns (x, rss, rank, status).
+// A is (count, m, n) and y (count, m, k). Returns (x, rss, rank, status, a mask of the ambiguous
+// columns).
 py::tuple lstsq_stack(py::handle A, py::handle y, py::handle weights, std::optional<double> rcond,
-                      py::handle weight_matrix, py::handle cov, bool continue_on_failure,
-                      std::vector<Index> shape) {
+                      py::handle weight_matrix, py::handle cov, bool scale_columns,
+                      bool continue_on_failure, std::vector<Index> shape) {
   return by_scalar(A, [&](auto scalar) -> py::tuple {
     using S = decltype(scalar);
     const StackView<const S> a = stack_of<S>(A), b = stack_of<S>(y);
@@ -65,6 +81,8 @@ py::tuple lstsq_stack(py::handle A, py::handle y, py::handle weights, std::optio
     Array<double> rss = new_array<double>({a.count, b.first.cols});
     Array<Index> rank = new_array<Index>({a.count});
     Array<int> status = new_array<int>({a.count});
+    Array<bool> ambiguous = new_array<bool>({a.count, a.first.cols});
+    std::fill_n(ambiguous.mutable_data(), ambiguous.size(), false);
     const compiled::LstsqStack<S> stack{a,
                                         b,
                                         matrix_of<double>(weights),
@@ -74,9 +92,11 @@ py::tuple lstsq_stack(py::handle A, py::handle y, py::handle weights, std::optio
                                         rank.mutable_data(),
                                         reinterpret_cast<Status*>(status.mutable_data()),
                                         optional_stack<S>(weight_matrix),
-                                        optional_stack<S>(cov)};
+                                        optional_stack<S>(cov),
+                                        scale_columns,
+                                        ambiguous.mutable_data()};
     raise_unless_ok(compute([&] { return compiled::lstsq(stack, {continue_on_failure, shape}); }));
-    return py::make_tuple(x, rss, rank, status);
+    return py::make_tuple(x, rss, rank, status, ambiguous);
   });
 }
 
@@ -88,15 +108,15 @@ py::object filled(Array<S> array, double operations, const Fill& fill) {
   return std::move(array);
 }
 
-// Returns (x, multipliers, rank).
-py::tuple least_norm(py::handle A, py::handle y) {
-  return by_scalar(A, [&](auto scalar) -> py::tuple {
+// Finds (x, multipliers, rank).
+py::tuple least_norm(py::handle A, py::handle y, bool scale_columns) {
+  return with_ambiguous(A, [&](auto scalar, AmbiguousColumns& ambiguous) {
     using S = decltype(scalar);
     const MatrixView<const S> a = matrix_of<S>(A), b = matrix_of<S>(y);
     Array<S> x = Sides(y).array<S>(a.cols), multipliers = Sides(y).array<S>(a.rows);
     const LstsqSummary summary = compute(
         [&, to = output(x), lagrange = output(multipliers)] {
-          return compiled::least_norm(a, b, to, lagrange);
+          return compiled::least_norm(a, b, to, lagrange, {scale_columns}, &ambiguous);
         },
         work(a, b));
     raise_unless_ok(summary);
@@ -104,56 +124,63 @@ py::tuple least_norm(py::handle A, py::handle y) {
   });
 }
 
-py::object kernel(py::handle A, Index rank) {
+py::object kernel(py::handle A, Index rank, bool scale_columns) {
   return by_scalar(A, [&](auto scalar) {
     using S = decltype(scalar);
     const MatrixView<const S> a = matrix_of<S>(A);
-    return filled(new_array<S>({a.cols, a.cols - rank}), work(a, {}),
-                  [&](MatrixView<S> to) { return compiled::kernel(a, to), Outcome(); });
+    return filled(new_array<S>({a.cols, a.cols - rank}), work(a, {}), [&](MatrixView<S> to) {
+      return compiled::kernel(a, to, {scale_columns}), Outcome();
+    });
   });
 }
 
-py::object pinv(py::handle A, const py::tuple& given, double mu) {
-  return by_scalar(A, [&](auto scalar) {
+py::tuple pinv(py::handle A, const py::tuple& given, double mu) {
+  return with_ambiguous(A, [&](auto scalar, AmbiguousColumns& ambiguous) {
     using S = decltype(scalar);
     const MatrixView<const S> a = matrix_of<S>(A);
     const PinvOptions options{options_of<S>(given), mu};
     return filled(new_array<S>({a.cols, a.rows}), work(a.transposed(), a),
-                  [&](MatrixView<S> to) { return compiled::pinv(a, options, to); });
+                  [&](MatrixView<S> to) { return compiled::pinv(a, options, to, &ambiguous); });
   });
 }
 
-py::object project(py::handle A, py::handle y, const py::tuple& given) {
-  return by_scalar(A, [&](auto scalar) {
+py::tuple project(py::handle A, py::handle y, const py::tuple& given) {
+  return with_ambiguous(A, [&](auto scalar, AmbiguousColumns& ambiguous) {
     using S = decltype(scalar);
     const MatrixView<const S> a = matrix_of<S>(A), b = matrix_of<S>(y);
     const LstsqOptions options = options_of<S>(given);
-    return filled(Sides(y).array<S>(a.rows), work(a.transposed(), a) + work(a, b),
-                  [&](MatrixView<S> to) { return compiled::project(a, b, options, to); });
+    return filled(
+        Sides(y).array<S>(a.rows), work(a.transposed(), a) + work(a, b),
+        [&](MatrixView<S> to) { return compiled::project(a, b, options, to, &ambiguous); });
   });
 }
 
-// Returns (Q, R, the pseudo-inverse of R or None, rank).
-py::tuple qr(py::handle A) {
-  return by_scalar(A, [&](auto scalar) -> py::tuple {
+// Finds (Q, R, the pseudo-inverse of R or None, rank).
+py::tuple qr(py::handle A, bool scale_columns) {
+  return with_ambiguous(A, [&](auto scalar, AmbiguousColumns& ambiguous) {
     using S = decltype(scalar);
     const MatrixView<const S> a = matrix_of<S>(A);
     const Index p = std::min(a.rows, a.cols);
     Array<S> by_columns = new_array<S>({p, a.rows}), R = new_array<S>({p, a.cols}),
              inverse = new_array<S>({a.cols, p});
-    compiled::QrFactors<S> factors{output(by_columns).transposed(), output(R), output(inverse)};
-    raise_unless_ok(compute([&] { return compiled::qr(a, factors); }, work(a, {})));
+    compiled::QrFactors<S> factors{
+        output(by_columns).transposed(), output(R), output(inverse), 0, {scale_columns}};
+    raise_unless_ok(compute([&] { return compiled::qr(a, factors, &ambiguous); }, work(a, {})));
     return py::make_tuple(by_columns.attr("T"), R,
                           factors.rank < a.cols ? py::object(inverse) : py::none(), factors.rank);
   });
 }
 
-// From what qr returns. The task is 0 to solve, 1 to project, and 2 for the nested (x, rss).
+// From what qr finds, and its scale_columns. The task is 0 to solve, 1 to project, and 2 for the
+// nested (x, rss).
 py::object use_qr(const py::tuple& given, py::handle y, int task) {
   return by_scalar(y, [&](auto scalar) -> py::object {
     using S = decltype(scalar);
-    const compiled::QrFactors<const S> f{matrix_of<S>(given[0]), matrix_of<S>(given[1]),
-                                         matrix_of<S>(given[2]), given[3].cast<Index>()};
+    const compiled::QrFactors<const S> f{matrix_of<S>(given[0]),
+                                         matrix_of<S>(given[1]),
+                                         matrix_of<S>(given[2]),
+                                         given[3].cast<Index>(),
+                                         {given[4].cast<bool>()}};
     const MatrixView<const S> b = matrix_of<S>(y);
     const Sides sides(y);
     const Index n = f.R.cols;

@@ -51,13 +51,18 @@ Model model_of(const py::dict& fields) {
   return model;
 }
 
-// With a degree, X is the vector t.
-py::dict regress(py::handle X, py::handle y, std::optional<Index> degree, bool intercept,
-                 py::handle weights, py::handle cov, bool known_variance, bool drop_missing) {
+// With a degree, X is the vector t. Returns (the fields, the ambiguous columns).
+py::tuple regress(py::handle X, py::handle y, std::optional<Index> degree, bool intercept,
+                  py::handle weights, py::handle cov, bool known_variance, bool drop_missing,
+                  bool scale_columns) {
   const MatrixView<const double> rows = matrix_of<double>(X);
   const VectorView<const double> values = vector_of<double>(y);
-  const RegressionOptions options{vector_of<double>(weights), matrix_of<double>(cov),
-                                  known_variance, drop_missing, intercept};
+  const RegressionOptions options{vector_of<double>(weights),
+                                  matrix_of<double>(cov),
+                                  known_variance,
+                                  drop_missing,
+                                  intercept,
+                                  scale_columns};
   Array<double> residuals = new_array<double>({rows.rows});
   RegressionSummary s = compute([&, to = residuals.mutable_data()] {
     return degree ? compiled::polyfit(rows.col(0), values, *degree, options, to)
@@ -71,7 +76,7 @@ py::dict regress(py::handle X, py::handle y, std::optional<Index> degree, bool i
   fields["p_values"] = array_from(s.p_values), fields["covariance"] = covariance;
   fields["sigma"] = s.sigma, fields["r2"] = s.r2, fields["rss"] = s.rss, fields["rank"] = s.rank;
   fields["count"] = s.count, fields["residuals"] = residuals, fields["_model"] = dict_of(s.model);
-  return fields;
+  return py::make_tuple(fields, s.ambiguous_columns);
 }
 
 // Returns (values, half widths); those are empty without a level.

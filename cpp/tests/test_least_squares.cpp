@@ -147,3 +147,49 @@ TEST(tall_problems_of_every_width_that_goes_by_lanes) {
     CHECK(near(of::lstsq(A, y).x, x) && near(of::lstsq(MatrixXd(A), y).x, x));
   }
 }
+
+TEST(a_column_of_rounding_error_is_listed_and_can_be_cut) {
+  MatrixXd A = random(20, 3);
+  A.col(1) *= 1e-17;
+  const VectorXd y = random(20, 1);
+  const of::AmbiguousColumns second{1};
+  CHECK(of::lstsq(A, y).ambiguous_columns == second);
+  CHECK(of::project(A, y).ambiguous_columns == second);
+  CHECK(of::pinv(A).ambiguous_columns == second);
+  CHECK(of::QR(A).ambiguous_columns() == second);
+  CHECK(of::least_norm(A.topRows(3), y.head(3)).ambiguous_columns == second);
+  CHECK(of::regress(A, y).ambiguous_columns == second);
+  CHECK(of::lstsq(A, VectorXd(1e17 * A.col(1) + 0.01 * y)).ambiguous_columns.empty());
+
+  of::LstsqOptions as_given;
+  as_given.scale_columns = false;
+  const auto fit = of::lstsq(A, y, as_given);
+  CHECK(fit.rank == 2 && fit.ambiguous_columns.empty() && std::abs(fit.x[1]) < 1e-12);
+  CHECK(near(of::QR(A, {false}).solve(y).value, fit.x));
+}
+
+TEST(empty_matrices_have_answers) {
+  for (const auto& [m, n] : {std::pair<Index, Index>{0, 3}, {4, 0}, {0, 0}}) {
+    const MatrixXd A(m, n);
+    const VectorXd y = VectorXd::Ones(m), zero = VectorXd::Zero(n);
+    const auto fit = of::lstsq(A, y);
+    CHECK(fit.ok() && fit.rank == 0 && fit.x == zero && fit.rss == double(m));
+    CHECK(of::pinv(A).ok() && of::project(A, y).value.isZero());
+    const of::QR qr(A);
+    CHECK(qr.ok() && qr.solve(y).value == zero && qr.project(y).value.isZero() &&
+          qr.nested(y).ok());
+    CHECK(of::least_norm(A, y).ok() == (m == 0));
+    CHECK(of::kernel(A, 0).isIdentity());
+    CHECK(of::ridge(A, y, 1.0).x == zero && of::nnls(A, y).x == zero);
+    CHECK(of::ridge(A, y, of::MuRule::gcv).x == zero);
+  }
+  const MatrixXd A = random(5, 2), none(5, 0);
+  CHECK(of::lstsq(A, none).rank == 2 && of::lstsq(A.transpose(), MatrixXd(2, 0)).rank == 2);
+  CHECK(of::ridge(A, none, 1.0).ok() && of::nnls(A, none).ok() && of::QR(A).solve(none).ok());
+}
+
+TEST(weights_that_are_all_zero_leave_no_answer) {
+  const VectorXd weights = VectorXd::Zero(5);
+  const auto fit = of::lstsq(random(5, 2), random(5, 1), {view_of(weights), {}});
+  CHECK(fit.status == of::Status::no_solution);
+}

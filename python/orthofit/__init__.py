@@ -1,6 +1,6 @@
 """Least squares and low-rank approximation."""
 
-from ._errors import ConvergenceWarning, NoSolutionError, Status
+from ._errors import AmbiguousColumnWarning, ConvergenceWarning, NoSolutionError, Status
 from ._linear.accumulator import Accumulator
 from ._linear.line import LineResult, fit_line
 from ._linear.lstsq import LstsqResult, lstsq
@@ -42,6 +42,7 @@ __version__: str = build_info()["version"]
 __all__ = [
     "Accumulator",
     "Affine",
+    "AmbiguousColumnWarning",
     "Comparison",
     "ConvergenceWarning",
     "EllipsoidResult",

@@ -16,6 +16,14 @@ class ConvergenceWarning(UserWarning):
     """An iterative fit ran out of iterations and returned the best point so far."""
 
 
+class AmbiguousColumnWarning(UserWarning):
+    """A column at the rounding level of the others was fitted as data in small units.
+
+    If it is only rounding error, remove it or pass ``scale_columns=False``. If it is data, give it
+    larger units or filter this warning.
+    """
+
+
 class Status(IntEnum):
     """The values in the ``status`` of a stack that was solved with ``on_failure="nan"``."""
 

@@ -38,6 +38,7 @@ template <class Scalar, int Columns>
 struct LstsqResult : LstsqSummary {
   detail::Solution<Scalar, Columns> x;
   detail::PerSide<Columns> rss{};
+  AmbiguousColumns ambiguous_columns;
 };
 
 // The least-norm minimiser of the weighted |y - A x|^2, at any shape and rank.
@@ -45,9 +46,10 @@ template <class DA, class DY>
 auto lstsq(const Eigen::MatrixBase<DA>& A, const Eigen::MatrixBase<DY>& y,
            const LstsqOptions& options = {}) {
   LstsqResult<typename DA::Scalar, detail::kSides<DY>> result;
-  static_cast<LstsqSummary&>(result) = compiled::lstsq(
-      matrix_view(detail::stored(A)), matrix_view(detail::stored(y)), options,
-      detail::sized(result.x, A.cols(), y.cols()), detail::costs(result.rss, y.cols()));
+  static_cast<LstsqSummary&>(result) =
+      compiled::lstsq(matrix_view(detail::stored(A)), matrix_view(detail::stored(y)), options,
+                      detail::sized(result.x, A.cols(), y.cols()),
+                      detail::costs(result.rss, y.cols()), &result.ambiguous_columns);
   return result;
 }
 

@@ -10,41 +10,49 @@ namespace orthofit {
 template <class Scalar, int Columns>
 struct LeastNormResult : LstsqSummary {
   detail::Solution<Scalar, Columns> x, multipliers;
+  AmbiguousColumns ambiguous_columns;
+};
+
+template <class Scalar, int Columns = Eigen::Dynamic>
+struct ProjectionResult : ArrayResult<Scalar, Columns> {
+  AmbiguousColumns ambiguous_columns;
 };
 
 template <class DA, class DY>
-auto least_norm(const Eigen::MatrixBase<DA>& A, const Eigen::MatrixBase<DY>& y) {
+auto least_norm(const Eigen::MatrixBase<DA>& A, const Eigen::MatrixBase<DY>& y,
+                const RankOptions& options = {}) {
   LeastNormResult<typename DA::Scalar, detail::kSides<DY>> result;
-  static_cast<LstsqSummary&>(result) =
-      compiled::least_norm(matrix_view(detail::stored(A)), matrix_view(detail::stored(y)),
-                           detail::sized(result.x, A.cols(), y.cols()),
-                           detail::sized(result.multipliers, A.rows(), y.cols()));
+  static_cast<LstsqSummary&>(result) = compiled::least_norm(
+      matrix_view(detail::stored(A)), matrix_view(detail::stored(y)),
+      detail::sized(result.x, A.cols(), y.cols()),
+      detail::sized(result.multipliers, A.rows(), y.cols()), options, &result.ambiguous_columns);
   return result;
 }
 
-// Orthonormal columns with A kernel = 0, for the rank that least_norm found.
+// Orthonormal columns with A kernel = 0, for the rank that least_norm found under these options.
 template <class DA>
-auto kernel(const Eigen::MatrixBase<DA>& A, Index rank) {
+auto kernel(const Eigen::MatrixBase<DA>& A, Index rank, const RankOptions& options = {}) {
   MatrixOf<typename DA::Scalar> basis(A.cols(), rank < A.cols() ? A.cols() - rank : 0);
-  compiled::kernel(matrix_view(detail::stored(A)), detail::output(basis));
+  compiled::kernel(matrix_view(detail::stored(A)), detail::output(basis), options);
   return basis;
 }
 
 template <class DA>
 auto pinv(const Eigen::MatrixBase<DA>& A, const PinvOptions& options = {}) {
-  ArrayResult<typename DA::Scalar> result;
-  static_cast<Outcome&>(result) = compiled::pinv(matrix_view(detail::stored(A)), options,
-                                                 detail::sized(result.value, A.cols(), A.rows()));
+  ProjectionResult<typename DA::Scalar> result;
+  static_cast<Outcome&>(result) =
+      compiled::pinv(matrix_view(detail::stored(A)), options,
+                     detail::sized(result.value, A.cols(), A.rows()), &result.ambiguous_columns);
   return result;
 }
 
 template <class DA, class DY>
 auto project(const Eigen::MatrixBase<DA>& A, const Eigen::MatrixBase<DY>& y,
              const LstsqOptions& options = {}) {
-  ArrayResult<typename DA::Scalar, detail::kSides<DY>> result;
+  ProjectionResult<typename DA::Scalar, detail::kSides<DY>> result;
   static_cast<Outcome&>(result) =
       compiled::project(matrix_view(detail::stored(A)), matrix_view(detail::stored(y)), options,
-                        detail::sized(result.value, A.rows(), y.cols()));
+                        detail::sized(result.value, A.rows(), y.cols()), &result.ambiguous_columns);
   return result;
 }
 
@@ -59,11 +67,11 @@ template <class Scalar = double>
 class QR : public Outcome {
  public:
   template <class DA>
-  explicit QR(const Eigen::MatrixBase<DA>& A) {
+  explicit QR(const Eigen::MatrixBase<DA>& A, const RankOptions& options = {}) : options_(options) {
     const Index m = A.rows(), n = A.cols(), p = m < n ? m : n;
     compiled::QrFactors<Scalar> f{detail::sized(Q_, m, p), detail::sized(R_, p, n),
-                                  detail::sized(R_pinv_, n, p)};
-    static_cast<Outcome&>(*this) = compiled::qr(matrix_view(detail::stored(A)), f);
+                                  detail::sized(R_pinv_, n, p), 0, options};
+    static_cast<Outcome&>(*this) = compiled::qr(matrix_view(detail::stored(A)), f, &ambiguous_);
     rank_ = f.rank;
     if (rank_ == n) R_pinv_.resize(0, 0);
   }
@@ -71,6 +79,7 @@ class QR : public Outcome {
   const MatrixOf<Scalar>& Q() const { return Q_; }
   const RowMajorOf<Scalar>& R() const { return R_; }
   Index rank() const { return rank_; }
+  const AmbiguousColumns& ambiguous_columns() const { return ambiguous_; }
 
   template <class DY>
   auto solve(const Eigen::MatrixBase<DY>& y) const {
@@ -94,7 +103,7 @@ class QR : public Outcome {
 
  private:
   compiled::QrFactors<const Scalar> factors() const {
-    return {matrix_view(Q_), matrix_view(R_), matrix_view(R_pinv_), rank_};
+    return {matrix_view(Q_), matrix_view(R_), matrix_view(R_pinv_), rank_, options_};
   }
 
   template <class Task, class DY>
@@ -108,9 +117,11 @@ class QR : public Outcome {
   MatrixOf<Scalar> Q_;
   RowMajorOf<Scalar> R_, R_pinv_;
   Index rank_;
+  RankOptions options_;
+  AmbiguousColumns ambiguous_;
 };
 
 template <class DA>
-QR(const Eigen::MatrixBase<DA>&) -> QR<typename DA::Scalar>;
+QR(const Eigen::MatrixBase<DA>&, const RankOptions& = {}) -> QR<typename DA::Scalar>;
 
 }  // namespace orthofit

@@ -82,26 +82,32 @@ ORTHOFIT_INLINE Mask is_safe(Vec squares) {
   return (squares > 1 / (kSafeNorm * kSafeNorm)) & (squares < kSafeNorm * kSafeNorm);
 }
 
-// The lanes whose columns are of safe size and certainly independent. With the columns scaled, the
-// inverse of R is bounded entry by entry by that of the matrix with |r_jj| and -|r_ij|.
+// Finds the lanes whose columns are of safe size and certainly independent. With the columns
+// scaled, the inverse of R is bounded entry by entry by that of the matrix with |r_jj| and -|r_ij|.
 template <class S>
-Mask trustworthy(const LaneFold<S>& lanes, Index n, Index k, double largest_inverse) {
+LaneReport judge_lanes(const LaneFold<S>& lanes, const SolveLanes<S>& task) {
+  const Index n = task.A.first.cols, k = task.Y.first.cols;
   Vec* bound = reinterpret_cast<Vec*>(lanes.scratch());
   Mask good = Vec{} == Vec{};
+  Vec longest{};
+  Vec shortest = splat(kSafeNorm);
   for (Index j = 0; j < n + k; ++j) {
     Vec squares = j < n ? Vec{} : lanes.rss(j - n), carried{};
     for (Index i = 0; i < smaller(j + 1, n); ++i) squares += abs2(lanes.R(i, j));
     good &= is_safe(squares);
     if (j >= n) continue;
+    const Vec norm = sqrt(squares);
+    longest = larger(longest, norm);
+    shortest = select(norm < shortest, norm, shortest);
     for (Index i = 0; i < j; ++i) carried += abs1(lanes.R(i, j)) * bound[i];
-    bound[j] = (sqrt(squares) + carried) / abs1(real(lanes.R(j, j)));
-    good &= bound[j] < largest_inverse;
+    bound[j] = (norm + carried) / abs1(real(lanes.R(j, j)));
+    good &= bound[j] < task.largest_inverse;
   }
-  return good;
+  return {bits(~good), bits(longest > task.largest_spread * shortest)};
 }
 
 template <class S>
-unsigned solve_lanes(const SolveLanes<S>& task) {
+LaneReport solve_lanes(const SolveLanes<S>& task) {
   const MatrixView<const S>&A = task.A.first, &Y = task.Y.first;
   const Index m = A.rows, n = A.cols, k = Y.cols;
   LaneFold<S> lanes({numbers(A.data), n, task.A.stride, A.row_stride, A.col_stride},
@@ -118,7 +124,7 @@ unsigned solve_lanes(const SolveLanes<S>& task) {
     };
     lanes.add(first, rows, upcoming(task.A), upcoming(task.Y));
   }
-  const Mask good = trustworthy(lanes, n, k, task.largest_inverse);
+  const LaneReport report = judge_lanes(lanes, task);
 
   for (Index i = n - 1; i >= 0; --i) {
     const Vec inverse = 1.0 / real(lanes.R(i, i));
@@ -135,7 +141,7 @@ unsigned solve_lanes(const SolveLanes<S>& task) {
     const Vec rss = lanes.rss(c);
     for (Index l = 0; l < kWidth; ++l) task.rss[l * k + c] = get(&rss, l);
   }
-  return bits(~good);
+  return report;
 }
 
 template <class S>

@@ -38,17 +38,23 @@ struct Fold {
   const Relay* relay = nullptr;      // optional; then m is at most one panel
 };
 
-// Solves `width` problems of a stack, one per lane. Bit i of the result is set if problem i was not
-// certainly of full rank and of safe size, and so has not been solved.
+// Solves `width` problems of a stack, one per lane.
 template <class S>
 struct SolveLanes {
   StackView<const S> A;  // the first `width` are used; m >= n
   StackView<const S> Y;
   MatrixView<const double> weights;  // optional, a row per problem
   double largest_inverse;            // the bound on |R^-1|, columns scaled, that proves full rank
+  double largest_spread;             // of the norms of A's columns, for a problem that is even
   S* x;                              // contiguous, n x k each
   double* rss;                       // k each
   void* work;                        // lanes_work(n + k) scalars, aligned
+};
+
+// Bit i of each mask is for problem i.
+struct LaneReport {
+  unsigned unsolved;  // it was not certainly of full rank and of safe size
+  unsigned uneven;    // its longest column is more than largest_spread times its shortest
 };
 
 // C = alpha op(A) B, or C += that. The rows of B and C are contiguous.
@@ -190,7 +196,7 @@ struct Typed {
   Index (*panel_rows)(Index rows, Index columns);
   void (*fold)(const Fold<S>&);
   Index (*lanes_work)(Index columns);
-  unsigned (*solve_lanes)(const SolveLanes<S>&);
+  LaneReport (*solve_lanes)(const SolveLanes<S>&);
 
   void (*product)(const Product<S>&);
   // C = alpha op(A) B^T, or C += that. The rows of A and B are contiguous.

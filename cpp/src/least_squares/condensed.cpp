@@ -52,7 +52,13 @@ Condensed<S> condense(MatrixView<const S> A, MatrixView<const S> Y,
 
   Matrix<S> M;
   bool independent = true;
-  if (result.stiff) {
+  if (n == 0) {
+    require_finite(options.Y_name, Y, false);
+    Matrix<S> weighted = map(Y);
+    for (Index i = 0; weights && i < m; ++i) weighted.row(i) *= std::sqrt(weights[i]);
+    result.residuals = column_norms(view(weighted));
+    M.resize(0, k);
+  } else if (result.stiff) {
     const auto reduction = reduce_stiff<S>({A, Y, weights, rcond, {}, nullptr}, range);
     M = reduction.kept.unpermuted();
     for (Index j = 0; j < n + k; ++j) M.col(j) = M.col(j) * reduction.unit / reduction.scales[j];

@@ -5,9 +5,77 @@
 
 namespace orthofit {
 
+namespace {
+
+// The least scale of a column of A that is not zero. It belongs to the largest column.
 template <class S>
-Reduced<S> reduce_scaled(Matrix<S> M, Index n, double rcond, Vector<double>& norms) {
+double least_scale(const ScaledTriangle<S>& triangle) {
+  double least = std::numeric_limits<double>::max();
+  for (Index j = 0; j < triangle.n(); ++j) {
+    if (triangle.norms()[j] > 0) least = std::min(least, triangle.scales()[j]);
+  }
+  return least;
+}
+
+template <class S>
+AmbiguousColumns ambiguous_in_triangle(const ScaledTriangle<S>& triangle,
+                                       const LinearProblem<S>& p) {
+  const double least = least_scale(triangle);
+  Vector<double> sizes = map(VectorView<const double>{triangle.norms(), triangle.n()});
+  for (Index j = 0; j < sizes.size(); ++j) {
+    if (sizes[j] == 0) continue;
+    // Underflow must not make it a column of zeros.
+    sizes[j] =
+        std::max(sizes[j] * (least / triangle.scales()[j]), std::numeric_limits<double>::min());
+  }
+  return ambiguous_columns<S>(faint_groups(sizes, p.given),
+                              {triangle.R(), triangle.Z(), {}, p.rcond, triangle.rss()});
+}
+
+// Decides the rank with one scale for all the columns of A.
+template <class S>
+Index solve_as_given(const ScaledTriangle<S>& triangle, const LinearProblem<S>& p, double floor) {
+  const Index n = triangle.n(), k = triangle.k();
+  const double longest = *std::max_element(triangle.norms(), triangle.norms() + n);
+  Vector<double> norms = Vector<double>::Constant(n, longest);
+  if (!triangle.rescaled() && is_clearly_nonsingular(triangle.R(), norms.data(), floor)) {
+    triangle.solve(p.x);
+    std::copy_n(triangle.rss(), k, p.rss);
+    return n;
+  }
+  Matrix<S> M = rows_of<S>(triangle);
+  Vector<double> scales = map(VectorView<const double>{triangle.scales(), n + k});
+  const double least = least_scale(triangle);
+  for (Index j = 0; j < n; ++j) {
+    if (triangle.norms()[j] > 0) M.col(j) *= least / scales[j];
+    scales[j] = least;
+  }
+  Reduced<S> reduced = reduce_scaled(std::move(M), n, p.rcond, norms, false);
+  reduced.rss += map(VectorView<const double>{triangle.rss(), k});
+  write_answer(reduced, scales.data(), norms, p.x, p.rss);
+  return reduced.rank();
+}
+
+// With no rows or no columns, x = 0 leaves all of Y.
+template <class S>
+Index solve_empty(const LinearProblem<S>& p) {
+  require_finite("y", p.Y, false);
+  map(p.x).setZero();
+  std::fill_n(p.rss, p.Y.cols, 0.0);
+  for (Index i = 0; i < p.Y.rows; ++i) {
+    const double root = p.weights ? std::sqrt(p.weights[i]) : 1;
+    for (Index j = 0; j < p.Y.cols; ++j) p.rss[j] += abs2(root * p.Y(i, j));
+  }
+  return 0;
+}
+
+}  // namespace
+
+template <class S>
+Reduced<S> reduce_scaled(Matrix<S> M, Index n, double rcond, Vector<double>& norms,
+                         bool scale_columns) {
   norms = M.leftCols(n).colwise().norm();
+  if (!scale_columns) norms.fill(norms.maxCoeff());
   for (Index j = 0; j < n; ++j) M.col(j) /= norms[j] = norms[j] > 0 ? norms[j] : 1;
   return reduce(std::move(M), n, rcond);
 }
@@ -34,6 +102,10 @@ Index solve_tall(const LinearProblem<S>& p) {
   const Index n = p.A.cols, k = p.Y.cols;
   const ScaledTriangle<S> triangle(p.A, p.Y, p.weights);
   const double floor = p.rcond * std::sqrt(double(n)), *scales = triangle.scales();
+  if (!p.scale_columns) return solve_as_given(triangle, p, floor);
+  if (p.ambiguous && (triangle.rescaled() || spans_rounding_level(triangle.norms(), n, p.A.rows))) {
+    *p.ambiguous = ambiguous_in_triangle(triangle, p);
+  }
   if (is_clearly_nonsingular(triangle.R(), triangle.norms(), floor)) {
     triangle.solve(p.x);
     std::copy_n(triangle.rss(), k, p.rss);
@@ -55,36 +127,46 @@ Index solve_tall(const LinearProblem<S>& p) {
   return reduced.rank();
 }
 
+void check_same_rows(Index m, Index y_rows) {
+  require(y_rows == m, "y has ", y_rows, " rows, but A has ", m);
+}
+
 void check_lstsq_shapes(Index m, Index n, Index y_rows, Index k) {
   require(m > 0 && n > 0, "A is empty: it has ", m, " rows and ", n, " columns");
-  require(y_rows == m, "y has ", y_rows, " rows, but A has ", m);
+  check_same_rows(m, y_rows);
   require(k > 0, "y is empty: it has no columns");
 }
 
-double checked_rcond(std::optional<double> rcond, Index m, Index n) {
-  if (!rcond) return default_rcond(m, n);
-  require(*rcond >= 0 && *rcond < 1, "rcond is ", *rcond, "; it must be in [0, 1)");
-  return *rcond;
+double checked_rcond(std::optional<double> rcond, Index m, Index n, bool scale_columns) {
+  if (rcond) {
+    require(*rcond >= 0 && *rcond < 1, "rcond is ", *rcond, "; it must be in [0, 1)");
+    return *rcond;
+  }
+  if (scale_columns) return default_rcond(m, n);
+  // NumPy's default, unless the matrix is so small that this is below the error of the method.
+  return std::max(kEpsilon * double(std::max(m, n)), default_rcond(m, n));
+}
+
+Outcome no_weighted_rows() {
+  return {Status::no_solution, "no row has a positive weight, so there is nothing to fit"};
 }
 
 template <class S>
-LstsqSummary compiled::lstsq(MatrixView<const S> A, MatrixView<const S> y,
-                             const LstsqOptions& options, MatrixView<S> x, double* rss) {
-  check_lstsq_shapes(A.rows, A.cols, y.rows, y.cols);
-  require(x.rows == A.cols && x.cols == y.cols, "x must be ", A.cols, " x ", y.cols);
-  if (options.weight_matrix || options.cov) {
-    return Whitening<S>(options, A.rows).lstsq(A, y, options.rcond, x, rss);
-  }
-  const WeightRange range = check_weights("weights", options.weights, A.rows);
-  const LinearProblem<S> problem{
-      A, y, options.weights, checked_rcond(options.rcond, A.rows, A.cols), x, rss};
+LstsqSummary solve_weighted(const LinearProblem<S>& p) {
+  const Index m = p.A.rows, n = p.A.cols;
+  const MatrixView<S>& x = p.x;
+  const WeightRange range = check_weights("weights", p.weights, m);
+  if (p.ambiguous) p.ambiguous->clear();
 
   LstsqSummary summary;
-  if (is_stiff(range)) {
-    summary.rank = solve_stiff(problem, range);
+  if (m == 0 || n == 0) {
+    summary.rank = solve_empty(p);
+  } else if (is_stiff(range)) {
+    summary.rank = solve_stiff(p, range);
   } else {
-    summary.rank = A.rows >= A.cols ? solve_tall(problem) : solve_wide(problem);
+    summary.rank = m >= n ? solve_tall(p) : solve_wide(p);
   }
+  if (m > 0 && p.weights && range.heaviest == 0) return {no_weighted_rows()};
   for (Index i = 0; i < x.rows && summary.ok(); ++i) {
     for (Index j = 0; j < x.cols; ++j) {
       if (is_finite(x(i, j))) continue;
@@ -95,13 +177,36 @@ LstsqSummary compiled::lstsq(MatrixView<const S> A, MatrixView<const S> y,
   return summary;
 }
 
+template <class S>
+LstsqSummary compiled::lstsq(MatrixView<const S> A, MatrixView<const S> y,
+                             const LstsqOptions& options, MatrixView<S> x, double* rss,
+                             AmbiguousColumns* ambiguous) {
+  check_same_rows(A.rows, y.rows);
+  require(x.rows == A.cols && x.cols == y.cols, "x must be ", A.cols, " x ", y.cols);
+  if (options.weight_matrix || options.cov) {
+    return Whitening<S>(options, A.rows).lstsq(A, y, options, x, rss, ambiguous);
+  }
+  const double rcond = checked_rcond(options.rcond, A.rows, A.cols, options.scale_columns);
+  return solve_weighted<S>({A,
+                            y,
+                            options.weights,
+                            rcond,
+                            x,
+                            rss,
+                            options.scale_columns,
+                            ambiguous,
+                            {A, options.weights}});
+}
+
 #define ORTHOFIT_INSTANTIATE(S)                                                       \
+  template LstsqSummary solve_weighted(const LinearProblem<S>&);                      \
   template Index solve_tall(const LinearProblem<S>&);                                 \
-  template Reduced<S> reduce_scaled(Matrix<S>, Index, double, Vector<double>&);       \
+  template Reduced<S> reduce_scaled(Matrix<S>, Index, double, Vector<double>&, bool); \
   template void write_answer(const Reduced<S>&, const double*, const Vector<double>&, \
                              MatrixView<S>, double*);                                 \
   template LstsqSummary compiled::lstsq(MatrixView<const S>, MatrixView<const S>,     \
-                                        const LstsqOptions&, MatrixView<S>, double*);
+                                        const LstsqOptions&, MatrixView<S>, double*,  \
+                                        AmbiguousColumns*);
 ORTHOFIT_INSTANTIATE(double)
 ORTHOFIT_INSTANTIATE(Complex)
 

@@ -125,7 +125,7 @@ class ActiveSet {
 Outcome compiled::nnls(MatrixView<const double> A, MatrixView<const double> y, MatrixView<double> x,
                        double* rss) {
   const Index n = A.cols, k = y.cols;
-  check_lstsq_shapes(A.rows, n, y.rows, k);
+  check_same_rows(A.rows, y.rows);
   require(x.rows == n && x.cols == k, "x must be ", n, " x ", k);
   Condensed<double> data = condense(A, y);
   const Vector<double> units = normalise_columns(out(data.A));

@@ -9,31 +9,53 @@
 namespace orthofit {
 namespace {
 
-// Scales each row of A to unit norm and returns the norms. A row of zeros has the largest.
+// Scales each row of A to unit norm, or for a rank as given all the rows alike, and returns what
+// they were divided by. A row of zeros counts as the longest.
 template <class S>
-Vector<double> normalise_equations(Matrix<S>& A) {
-  const Vector<double> given = column_norms(view(A).transposed());
-  Vector<double> norms = normalise_columns(out(A).transposed());
-  const double largest = given.maxCoeff();
-  for (Index i = 0; largest > 0 && i < A.rows(); ++i) norms[i] = given[i] > 0 ? given[i] : largest;
+Vector<double> scale_equations(Matrix<S>& A, const RankOptions& options) {
+  if (A.size() == 0) return Vector<double>::Ones(A.rows());
+  Vector<double> norms = column_norms(view(A).transposed());
+  const double longest = norms.isZero(0) ? 1 : norms.maxCoeff();
+  for (double& norm : norms) {
+    if (norm == 0 || !options.scale_columns) norm = longest;
+  }
+  for (Index j = 0; j < A.cols(); ++j) A.col(j).array() /= norms.array();
   return norms;
 }
 
+// What pinv asks of a matrix that has been whitened, or cut down to its triangles.
 template <class S>
-Matrix<S> inverse_by_columns(MatrixView<const S> A, VectorView<const double> weights, Index count,
-                             double rcond, double mu) {
+struct InverseRequest {
+  double rcond;
+  double mu;
+  bool scale_columns;
+  WeightedRows<S> given;        // the caller's matrix
+  AmbiguousColumns* ambiguous;  // optional
+};
+
+template <class S>
+Matrix<S> inverse_by_columns(MatrixView<const S> A, VectorView<const double> weights,
+                             const InverseRequest<S>& request) {
   const Matrix<S> identity = Matrix<S>::Identity(A.rows, A.rows);
-  if (mu == 0) return minimiser(A, view(identity), {weights, rcond});
-  return standard_ridge(condense(A, view(identity), {weights, count}), mu);
+  if (request.mu > 0) {
+    return standard_ridge(condense(A, view(identity), {weights, request.given.A.rows}), request.mu);
+  }
+  if (request.ambiguous && request.scale_columns) {
+    *request.ambiguous = ambiguous_columns<S>(request.given, {A, {}, weights, request.rcond});
+  }
+  return minimiser(A, view(identity), {weights, request.rcond, {}, {}, request.scale_columns});
 }
 
 // Each class of weights has its own factors sqrt(weights) A = Q R. The triangles make a small
-// problem with the same stiffness, and its inverse times Q^H sqrt(weights) is that of A.
+// problem with the same stiffness, and its inverse times Q^H sqrt(weights) is that of A. Nothing if
+// there are rows, but neither they nor a penalty have any weight.
 template <class S>
-Matrix<S> weighted_inverse(MatrixView<const S> A, VectorView<const double> weights, double rcond,
-                           double mu) {
+std::optional<Matrix<S>> weighted_inverse(MatrixView<const S> A, VectorView<const double> weights,
+                                          const InverseRequest<S>& request) {
   const Index m = A.rows, n = A.cols;
-  if (m <= n) return inverse_by_columns(A, weights, m, rcond, mu);
+  if (m > 0 && weights && request.mu == 0 && map(weights).isZero(0)) return {};
+  if (m == 0 || n == 0) return Matrix<S>(n, m);
+  if (m <= n) return inverse_by_columns(A, weights, request);
   std::map<int, std::vector<Index>> classes;
   for (Index i = 0; i < m; ++i) {
     if (!weights || weights[i] > 0) classes[weights ? weight_class(weights[i]) : 0].push_back(i);
@@ -60,8 +82,7 @@ Matrix<S> weighted_inverse(MatrixView<const S> A, VectorView<const double> weigh
       for (Index i = 0; i < count; ++i) Q(i, j) = roots[i] * conj(Q(i, j));
     }
   }
-  const Matrix<S> small =
-      inverse_by_columns(view(triangles), {levels.data(), height}, m, rcond, mu);
+  const Matrix<S> small = inverse_by_columns(view(triangles), {levels.data(), height}, request);
   Index first = 0, c = 0;
   for (const auto& [index, members] : classes) {
     const Matrix<S>& Q = bases[c++];
@@ -76,15 +97,16 @@ Matrix<S> weighted_inverse(MatrixView<const S> A, VectorView<const double> weigh
 
 template <class S>
 LstsqSummary compiled::least_norm(MatrixView<const S> A, MatrixView<const S> y, MatrixView<S> x,
-                                  MatrixView<S> multipliers) {
+                                  MatrixView<S> multipliers, const RankOptions& options,
+                                  AmbiguousColumns* ambiguous) {
   const Index m = A.rows, n = A.cols, k = y.cols;
-  check_lstsq_shapes(m, n, y.rows, k);
+  check_same_rows(m, y.rows);
   require(multipliers.rows == m && multipliers.cols == k, "multipliers must be ", m, " x ", k);
   require_memory("least_norm", 4.0 * sizeof(S) * double(m) * double(n + k));
   require_finite("A", A);
   require_finite("y", y, false);
   Matrix<S> equations = map(A), right = map(y);
-  const Vector<double> units = normalise_equations(equations);
+  const Vector<double> units = scale_equations(equations, options);
   for (Index i = 0; i < m; ++i) right.row(i) /= units[i];
   LstsqSummary summary;
   if (!right.allFinite()) {
@@ -92,8 +114,14 @@ LstsqSummary compiled::least_norm(MatrixView<const S> A, MatrixView<const S> y, 
     return summary;
   }
   std::vector<double> rss(k);
-  summary = lstsq(view(equations), view(right), {}, x, rss.data());
+  const double rcond = checked_rcond({}, m, n, options.scale_columns);
+  const LstsqOptions rank_rule{{}, rcond, {}, {}, options.scale_columns};
+  summary = lstsq(view(equations), view(right), rank_rule, x, rss.data());
   if (!summary.ok()) return summary;
+  if (ambiguous) {
+    *ambiguous =
+        options.scale_columns ? ambiguous_columns<S>({A}, {A, y, {}, rcond}) : AmbiguousColumns();
+  }
 
   const Vector<double> sizes = column_norms(view(equations));
   Matrix<S> left = right;
@@ -101,7 +129,7 @@ LstsqSummary compiled::least_norm(MatrixView<const S> A, MatrixView<const S> y, 
   for (Index j = 0; summary.rank < m && j < k; ++j) {
     double size = safe_norm(right.col(j));
     for (Index i = 0; i < n; ++i) size += sizes[i] * std::abs(x(i, j));
-    if (safe_norm(left.col(j)) <= 256 * default_rcond(m, n) * size) continue;
+    if (safe_norm(left.col(j)) <= 256 * rcond * size) continue;
     Index worst;
     left.col(j).cwiseAbs().maxCoeff(&worst);
     set_no_solution(summary, "the equations are inconsistent: A has rank ", summary.rank, " and ",
@@ -109,15 +137,16 @@ LstsqSummary compiled::least_norm(MatrixView<const S> A, MatrixView<const S> y, 
     return summary;
   }
 
-  // A^H multipliers = -2 x has a solution, so its equations may be scaled too.
+  // A^H multipliers = -2 x has a solution, so its equations may be scaled too, unless that would
+  // raise the rank.
   Matrix<S> adjoint = map(A).adjoint(), target(n, k);
   for (Index i = 0; i < n; ++i) {
-    const double scale = unit_scale(sizes[i]);
+    const double scale = options.scale_columns ? unit_scale(sizes[i]) : 1;
     adjoint.row(i) *= scale;
     for (Index j = 0; j < k; ++j) target(i, j) = sizes[i] > 0 ? -2 * scale * x(i, j) : S(0);
   }
   if (target.allFinite()) {
-    lstsq(view(adjoint), view(target), {}, multipliers, rss.data());
+    lstsq(view(adjoint), view(target), rank_rule, multipliers, rss.data());
   } else {
     map(multipliers).fill(kInfinity);
   }
@@ -125,18 +154,18 @@ LstsqSummary compiled::least_norm(MatrixView<const S> A, MatrixView<const S> y, 
 }
 
 template <class S>
-void compiled::kernel(MatrixView<const S> A, MatrixView<S> basis) {
+void compiled::kernel(MatrixView<const S> A, MatrixView<S> basis, const RankOptions& options) {
   const Index n = A.cols, rank = n - basis.cols;
-  check_lstsq_shapes(A.rows, n, A.rows, 1);
   require(basis.rows == n && rank >= 0 && rank <= A.rows, "basis must be ", n, " x (", n,
           " - rank)");
   require_memory("the kernel", 3.0 * sizeof(S) * double(n) * double(basis.cols));
   require_finite("A", A);
   if (basis.cols == 0) return;
   Matrix<S> rows = map(A);
-  normalise_equations(rows);
+  scale_equations(rows, options);
   if (rank < A.rows) {
-    const Vector<double> units = normalise_columns(out(rows));
+    Vector<double> units = Vector<double>::Ones(n);
+    if (options.scale_columns) units = normalise_columns(out(rows));
     rows = reduce_to_rank(std::move(rows), n, rank).unpermuted();
     for (Index j = 0; j < n; ++j) rows.col(j) *= units[j];
   }
@@ -144,44 +173,49 @@ void compiled::kernel(MatrixView<const S> A, MatrixView<S> basis) {
 }
 
 template <class S>
-Outcome compiled::pinv(MatrixView<const S> A, const PinvOptions& options, MatrixView<S> inverse) {
-  check_lstsq_shapes(A.rows, A.cols, A.rows, 1);
+Outcome compiled::pinv(MatrixView<const S> A, const PinvOptions& options, MatrixView<S> inverse,
+                       AmbiguousColumns* ambiguous) {
   check_mu("mu", options.mu);
   require(options.mu == 0 || !options.rcond, "give mu or rcond, not both");
-  const double rcond = checked_rcond(options.rcond, A.rows, A.cols);
+  const double rcond = checked_rcond(options.rcond, A.rows, A.cols, options.scale_columns);
   require_memory("pinv", 5.0 * sizeof(S) * double(A.rows) * double(A.cols));
   require_finite("A", A);
-  Matrix<S> result;
+  if (ambiguous) ambiguous->clear();
+  const InverseRequest<S> request{
+      rcond, options.mu, options.scale_columns, {A, options.weights}, ambiguous};
+  std::optional<Matrix<S>> result;
   if (options.weight_matrix || options.cov) {
     const Whitening<S> whitening(options, A.rows);
-    result = weighted_inverse(view(whitening.apply(A)), whitening.weights(), rcond, options.mu);
-    result = whitening.apply_adjoint(view(Matrix<S>(result.adjoint()))).adjoint();
+    result = weighted_inverse(view(whitening.apply(A)), whitening.weights(), request);
+    if (result) result = whitening.apply_adjoint(view(Matrix<S>(result->adjoint()))).adjoint();
   } else {
     check_weights("weights", options.weights, A.rows);
-    result = weighted_inverse(A, options.weights, rcond, options.mu);
+    result = weighted_inverse(A, options.weights, request);
   }
-  return deliver("the inverse", view(result), inverse);
+  return result ? deliver("the inverse", view(*result), inverse) : no_weighted_rows();
 }
 
 template <class S>
 Outcome compiled::project(MatrixView<const S> A, MatrixView<const S> y, const LstsqOptions& options,
-                          MatrixView<S> projection) {
+                          MatrixView<S> projection, AmbiguousColumns* ambiguous) {
   require(projection.rows == A.rows && projection.cols == y.cols, "projection must be ", A.rows,
           " x ", y.cols);
   Matrix<S> x(A.cols, y.cols);
   std::vector<double> rss(y.cols);
-  const Outcome outcome = lstsq(A, y, options, out(x), rss.data());
+  const Outcome outcome = lstsq(A, y, options, out(x), rss.data(), ambiguous);
   if (outcome.ok()) multiply<S>(A, view(x), projection);
   return outcome;
 }
 
-#define ORTHOFIT_INSTANTIATE(S)                                                            \
-  template LstsqSummary compiled::least_norm(MatrixView<const S>, MatrixView<const S>,     \
-                                             MatrixView<S>, MatrixView<S>);                \
-  template void compiled::kernel(MatrixView<const S>, MatrixView<S>);                      \
-  template Outcome compiled::pinv(MatrixView<const S>, const PinvOptions&, MatrixView<S>); \
-  template Outcome compiled::project(MatrixView<const S>, MatrixView<const S>,             \
-                                     const LstsqOptions&, MatrixView<S>);
+#define ORTHOFIT_INSTANTIATE(S)                                                                \
+  template LstsqSummary compiled::least_norm(MatrixView<const S>, MatrixView<const S>,         \
+                                             MatrixView<S>, MatrixView<S>, const RankOptions&, \
+                                             AmbiguousColumns*);                               \
+  template void compiled::kernel(MatrixView<const S>, MatrixView<S>, const RankOptions&);      \
+  template Outcome compiled::pinv(MatrixView<const S>, const PinvOptions&, MatrixView<S>,      \
+                                  AmbiguousColumns*);                                          \
+  template Outcome compiled::project(MatrixView<const S>, MatrixView<const S>,                 \
+                                     const LstsqOptions&, MatrixView<S>, AmbiguousColumns*);
 ORTHOFIT_INSTANTIATE(double)
 ORTHOFIT_INSTANTIATE(Complex)
 

@@ -10,7 +10,7 @@ template <class T>
 void check_factors(const QrFactors<T>& f, Index m, Index n, bool with_pinv) {
   const Index p = std::min(m, n);
   require(f.Q.rows == m && f.Q.cols == p && f.R.rows == p && f.R.cols == n &&
-              (f.R.col_stride == 1 || n == 1) &&
+              (f.R.col_stride == 1 || n == 1 || p == 0) &&
               (!with_pinv || (f.R_pinv.rows == n && f.R_pinv.cols == p)),
           "Q must be ", m, " x ", p, ", R ", p, " x ", n, " by rows, and R_pinv ", n, " x ", p);
 }
@@ -18,7 +18,7 @@ void check_factors(const QrFactors<T>& f, Index m, Index n, bool with_pinv) {
 // Q^H y
 template <class S>
 RowMatrix<S> coordinates(const QrFactors<const S>& f, MatrixView<const S> y) {
-  check_lstsq_shapes(f.Q.rows, f.R.cols, y.rows, y.cols);
+  check_same_rows(f.Q.rows, y.rows);
   check_factors(f, f.Q.rows, f.R.cols, f.rank < f.R.cols);
   require_finite("y", y, false);
   RowMatrix<S> z(f.Q.cols, y.cols);
@@ -26,16 +26,26 @@ RowMatrix<S> coordinates(const QrFactors<const S>& f, MatrixView<const S> y) {
   return z;
 }
 
+// The options with which lstsq, on R, finds the rank that it would find for A.
+template <class T>
+LstsqOptions rank_rule(const QrFactors<T>& f) {
+  const bool scale_columns = f.options.scale_columns;
+  return {{}, checked_rcond({}, f.Q.rows, f.R.cols, scale_columns), {}, {}, scale_columns};
+}
+
 // The number of leading columns that are clearly independent.
 template <class S>
-Index independent_columns(MatrixView<const S> R, double rcond) {
+Index independent_columns(MatrixView<const S> R, const LstsqOptions& rule) {
   RowMatrix<S> unit = map(R);
-  normalise_columns(out(unit));
-  const std::vector<double> ones(R.cols, 1.0);
+  const Vector<double> norms = normalise_columns(out(unit));
+  // What each unit column is measured against: itself, or the longest column.
+  Vector<double> against = Vector<double>::Ones(R.cols);
+  if (!rule.scale_columns && R.cols > 0) against = column_norms(R).maxCoeff() / norms.array();
   Index good = 0, bad = R.rows + 1;
   for (Index count = R.rows; bad - good > 1; count = (good + bad) / 2) {
     const MatrixView<const S> corner{unit.data(), count, count, R.cols, 1};
-    (is_clearly_nonsingular(corner, ones.data(), rcond * std::sqrt(count)) ? good : bad) = count;
+    const double floor = *rule.rcond * std::sqrt(count);
+    (is_clearly_nonsingular(corner, against.data(), floor) ? good : bad) = count;
   }
   return good;
 }
@@ -43,9 +53,8 @@ Index independent_columns(MatrixView<const S> R, double rcond) {
 }  // namespace
 
 template <class S>
-Outcome qr(MatrixView<const S> A, QrFactors<S>& f) {
+Outcome qr(MatrixView<const S> A, QrFactors<S>& f, AmbiguousColumns* ambiguous) {
   const Index m = A.rows, n = A.cols, p = std::min(m, n);
-  check_lstsq_shapes(m, n, m, 1);
   check_factors(f, m, n, true);
   require_memory("QR", 4.0 * sizeof(S) * double(m) * double(n));
   require_finite("A", A);
@@ -58,12 +67,16 @@ Outcome qr(MatrixView<const S> A, QrFactors<S>& f) {
     for (Index j = i; j < n; ++j) f.R(i, j) = -f.R(i, j);
     for (Index j = 0; j < m; ++j) f.Q(j, i) = -f.Q(j, i);
   }
-  const double rcond = default_rcond(m, n);
+  const LstsqOptions rule = rank_rule(f);
+  if (ambiguous) {
+    *ambiguous = rule.scale_columns ? ambiguous_columns<S>({A}, {f.R, {}, {}, *rule.rcond})
+                                    : AmbiguousColumns();
+  }
   f.rank = n;
-  if (m >= n && independent_columns<S>(f.R, rcond) == n) return outcome;
+  if (m >= n && independent_columns<S>(f.R, rule) == n) return outcome;
   const Matrix<S> identity = Matrix<S>::Identity(p, p);
   std::vector<double> rss(p);
-  const LstsqSummary summary = lstsq<S>(f.R, view(identity), {{}, rcond}, f.R_pinv, rss.data());
+  const LstsqSummary summary = lstsq<S>(f.R, view(identity), rule, f.R_pinv, rss.data());
   f.rank = summary.rank;
   return summary;
 }
@@ -98,8 +111,8 @@ Outcome qr_nested(const QrFactors<const S>& f, MatrixView<const S> y, S* x, doub
     }
   }
   std::fill_n(x, n * n * k, S(0));
-  const double rcond = default_rcond(y.rows, n);
-  const Index clear = independent_columns(f.R, rcond);
+  const LstsqOptions rule = rank_rule(f);
+  const Index clear = independent_columns(f.R, rule);
   Outcome outcome;
   std::vector<double> more(k);
   for (Index i = 0; i < n && outcome.ok(); ++i) {
@@ -112,7 +125,7 @@ Outcome qr_nested(const QrFactors<const S>& f, MatrixView<const S> y, S* x, doub
       solve_upper(corner, solution);
       outcome = deliver<S>("x", solution, solution);
     } else {
-      outcome = lstsq(corner, view(z).middle_rows(0, rows), {{}, rcond}, solution, more.data());
+      outcome = lstsq(corner, view(z).middle_rows(0, rows), rule, solution, more.data());
       for (Index j = 0; j < k; ++j) rss[i * k + j] += more[j];
     }
   }
@@ -120,7 +133,7 @@ Outcome qr_nested(const QrFactors<const S>& f, MatrixView<const S> y, S* x, doub
 }
 
 #define ORTHOFIT_INSTANTIATE(S)                                                               \
-  template Outcome qr(MatrixView<const S>, QrFactors<S>&);                                    \
+  template Outcome qr(MatrixView<const S>, QrFactors<S>&, AmbiguousColumns*);                 \
   template Outcome qr_solve(const QrFactors<const S>&, MatrixView<const S>, MatrixView<S>);   \
   template Outcome qr_project(const QrFactors<const S>&, MatrixView<const S>, MatrixView<S>); \
   template Outcome qr_nested(const QrFactors<const S>&, MatrixView<const S>, S*, double*);

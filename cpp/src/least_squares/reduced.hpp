@@ -23,7 +23,7 @@ struct Reduced {
   Matrix<S> unpermuted() const;
 };
 
-// M is [A Y], and each of the n columns of A has unit norm or is zero.
+// M is [A Y]. The longest of the n columns of A has unit norm, unless all are zero.
 template <class S>
 Reduced<S> reduce(Matrix<S> M, Index n, double rcond);
 

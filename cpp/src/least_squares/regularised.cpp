@@ -78,7 +78,7 @@ RidgeProblem<S>::RidgeProblem(MatrixView<const S> A, MatrixView<const S> y,
                               const RidgeOptions<S>& options) {
   const auto &B = options.B, &z = options.z;
   const Index n = A.cols, k = y.cols, p = B ? B.rows : n;
-  check_lstsq_shapes(A.rows, n, y.rows, k);
+  check_same_rows(A.rows, y.rows);
   require(!B || B.cols == n, "B has ", B.cols, " columns, but A has ", n);
   require(!z || z.rows == p, "z has ", z.rows, " rows; it needs ", p);
   require(!z || z.cols == 1 || z.cols == k, "z has ", z.cols, " columns, but y has ", k);
@@ -130,7 +130,7 @@ Outcome compiled::multiobjective(const std::vector<Objective<S>>& objectives, Ma
   for (size_t i = 0; i < parts.size(); ++i) {
     const auto& [A, y, mu] = objectives[i];
     try {
-      check_lstsq_shapes(A.rows, A.cols, y.rows, y.cols);
+      check_same_rows(A.rows, y.rows);
       require(A.cols == n, "A has ", A.cols, " columns, but the first has ", n);
       require(y.cols == k, "y has ", y.cols, " columns, but the first has ", k);
       check_mu("mu", mu);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/checks.hpp"
+#include "least_squares/ambiguous.hpp"
 #include "least_squares/reduced.hpp"
 #include "least_squares/triangle.hpp"
 #include "orthofit/compiled/least_squares.hpp"
@@ -15,6 +16,10 @@ struct LinearProblem {
   double rcond;
   MatrixView<S> x;
   double* rss;
+  bool scale_columns = true;
+  // An optional output. It needs `given`, which has A as it was before any whitening.
+  AmbiguousColumns* ambiguous = nullptr;
+  WeightedRows<S> given = {};
 };
 
 // Weights that span more than this would hide the light rows in the heavy rows' rounding error.
@@ -22,7 +27,11 @@ constexpr double kStiffWeights = 1e8;
 
 inline bool is_stiff(WeightRange range) { return range.heaviest / kStiffWeights > range.lightest; }
 
-// Each returns the rank.
+// Checks the weights, solves, and says whether there is an answer.
+template <class S>
+LstsqSummary solve_weighted(const LinearProblem<S>& problem);
+
+// Each returns the rank. None of them takes an A that is empty.
 template <class S>
 Index solve_tall(const LinearProblem<S>& problem);
 template <class S>
@@ -38,14 +47,16 @@ struct StiffReduction {
   Vector<double> scales;
   double unit;
   Vector<double> residuals;  // their norms, in the caller's units
+  Vector<double> largest;    // the largest_entries of A
 };
 template <class S>
 StiffReduction<S> reduce_stiff(const LinearProblem<S>& problem, WeightRange range);
 
-// The rank-revealing reduction of [A Y] (n columns in A). `norms` gets those of A's columns, with 1
-// for a column of zeros.
+// The rank-revealing reduction of [A Y] (n columns in A). `norms` gets what A's columns were
+// divided by: each one's own norm, or without `scale_columns` the largest; and 1 in place of 0.
 template <class S>
-Reduced<S> reduce_scaled(Matrix<S> M, Index n, double rcond, Vector<double>& norms);
+Reduced<S> reduce_scaled(Matrix<S> M, Index n, double rcond, Vector<double>& norms,
+                         bool scale_columns = true);
 
 // Writes the answer of a problem that was reduced after its columns had been multiplied by `scales`
 // and those of A then divided by `norms`.
@@ -67,7 +78,12 @@ Matrix<S> rows_of(const Triangle<S>& triangle) {
   return M;
 }
 
+void check_same_rows(Index m, Index y_rows);
+// The same, for a call that has no answer if A or y is empty.
 void check_lstsq_shapes(Index m, Index n, Index y_rows, Index k);
-double checked_rcond(std::optional<double> rcond, Index m, Index n);
+double checked_rcond(std::optional<double> rcond, Index m, Index n, bool scale_columns = true);
+
+// The outcome of a problem in which no row counts.
+Outcome no_weighted_rows();
 
 }  // namespace orthofit

@@ -74,13 +74,11 @@ StiffReduction<S> reduce_stiff(const LinearProblem<S>& p, WeightRange range) {
   require_finite("A", p.A);
   require_finite("y", p.Y, false);
   // Columns are scaled by their unweighted size in the rows that count.
-  Vector<double> largest = Vector<double>::Zero(n + k), norms;
-  for (Index i = 0; i < p.A.rows; ++i) {
-    for (Index j = 0; p.weights[i] > 0 && j < n + k; ++j) {
-      largest[j] = std::max(largest[j], std::abs(j < n ? p.A(i, j) : p.Y(i, j - n)));
-    }
-  }
-  const Vector<double> scales = largest.unaryExpr(&unit_scale);
+  const Vector<double> largest = largest_entries<S>({p.A, p.weights});
+  Vector<double> scales(n + k), norms;
+  scales.head(n) = largest.unaryExpr(&unit_scale);
+  scales.tail(k) = largest_entries<S>({p.Y, p.weights}).unaryExpr(&unit_scale);
+  if (!p.scale_columns) scales.head(n).fill(unit_scale(largest.maxCoeff()));
 
   // The kept rows are in units of the geometric middle of the weights.
   const double middle = std::sqrt(std::sqrt(range.heaviest)) * std::sqrt(std::sqrt(range.lightest));
@@ -92,7 +90,8 @@ StiffReduction<S> reduce_stiff(const LinearProblem<S>& p, WeightRange range) {
     const double low = kept.rank() == n ? 0 : high / kClassWidth, root = std::sqrt(high);
     Equations<S> weighted(n, k);
     high = add_class(p, scales, low, high, plain, weighted);
-    const Index rank = std::max(kept.rank(), reduce_scaled(plain.rows(), n, p.rcond, norms).rank());
+    const Index plain_rank = reduce_scaled(plain.rows(), n, p.rcond, norms, p.scale_columns).rank();
+    const Index rank = std::max(kept.rank(), plain_rank);
     const Matrix<S> rows = (root / middle) * weighted.rows();
     Matrix<S> M(kept.rank() + rows.rows(), n + k);
     M << kept.unpermuted(), rows;
@@ -106,12 +105,16 @@ StiffReduction<S> reduce_stiff(const LinearProblem<S>& p, WeightRange range) {
         residuals[j] = std::hypot(residuals[j], left / scales[n + j]);
     }
   }
-  return {std::move(kept), scales, middle, residuals};
+  return {std::move(kept), scales, middle, residuals, largest};
 }
 
 template <class S>
 Index solve_stiff(const LinearProblem<S>& p, WeightRange range) {
-  auto [kept, scales, unit, residuals] = reduce_stiff(p, range);
+  auto [kept, scales, unit, residuals, largest] = reduce_stiff(p, range);
+  if (p.ambiguous && p.scale_columns) {
+    *p.ambiguous =
+        ambiguous_columns<S>(faint_groups(largest, p.given), {p.A, p.Y, p.weights, p.rcond});
+  }
   // Scaling an equation that is met exactly changes nothing, and gives rounding error one size.
   for (Index i = 0; i < kept.rank(); ++i) kept.rows.row(i) /= std::abs(kept.rows(i, i));
   kept.noise = std::max(kept.noise, std::min(p.rcond, 1e-12));

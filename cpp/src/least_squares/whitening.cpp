@@ -3,6 +3,7 @@
 #include "core/checks.hpp"
 #include "least_squares/cholesky.hpp"
 #include "least_squares/dense.hpp"
+#include "least_squares/solvers.hpp"
 
 namespace orthofit {
 namespace {
@@ -80,7 +81,7 @@ RowMatrix<S> Whitening<S>::apply(MatrixView<const S> M) const {
   if (is_cov_) return solve_upper_adjoint(view(U_), out(ordered)), ordered;
   RowMatrix<S> result(M.rows, M.cols);
   multiply<S>(view(U_), view(ordered), out(result));
-  if (weights_[M.rows - 1] > 0) return result;
+  if (M.rows == 0 || weights_[M.rows - 1] > 0) return result;
   // A column in the kernel of W leaves rounding error, which scaling would take for data.
   const RowMatrix<double> left = U_.cwiseAbs(), right = ordered.cwiseAbs();
   const Matrix<double> sizes = product(left, right);
@@ -106,10 +107,20 @@ RowMatrix<S> Whitening<S>::apply_adjoint(MatrixView<const S> M) const {
 
 template <class S>
 LstsqSummary Whitening<S>::lstsq(MatrixView<const S> A, MatrixView<const S> y,
-                                 std::optional<double> rcond, MatrixView<S> x, double* rss) const {
+                                 const LstsqOptions& options, MatrixView<S> x, double* rss,
+                                 AmbiguousColumns* ambiguous) const {
   require_finite("A", A);
   require_finite("y", y, false);
-  return compiled::lstsq(view(apply(A)), view(apply(y)), {weights(), rcond}, x, rss);
+  const double rcond = checked_rcond(options.rcond, A.rows, A.cols, options.scale_columns);
+  return solve_weighted<S>({view(apply(A)),
+                            view(apply(y)),
+                            weights(),
+                            rcond,
+                            x,
+                            rss,
+                            options.scale_columns,
+                            ambiguous,
+                            {A}});
 }
 
 template class Whitening<double>;

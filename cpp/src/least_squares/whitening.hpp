@@ -21,8 +21,9 @@ class Whitening {
   RowMatrix<S> apply(MatrixView<const S> M) const;          // T M
   RowMatrix<S> apply_adjoint(MatrixView<const S> M) const;  // T^H M
 
-  LstsqSummary lstsq(MatrixView<const S> A, MatrixView<const S> y, std::optional<double> rcond,
-                     MatrixView<S> x, double* rss) const;
+  // Of the options it reads only rcond and scale_columns.
+  LstsqSummary lstsq(MatrixView<const S> A, MatrixView<const S> y, const LstsqOptions& options,
+                     MatrixView<S> x, double* rss, AmbiguousColumns* ambiguous) const;
 
  private:
   bool is_cov_;

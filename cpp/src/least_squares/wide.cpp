@@ -168,6 +168,11 @@ Index solve_wide(const LinearProblem<S>& p) {
   require_finite("y", p.Y, false);
   require_memory("a wide problem that is deficient or badly scaled",
                  6.0 * sizeof(S) * double(m) * double(n + k));
+  // The plain route has no column to report: it finds the rank without the small ones.
+  if (p.ambiguous && p.scale_columns) {
+    *p.ambiguous = ambiguous_columns<S>(p.given, {p.A, p.Y, p.weights, p.rcond});
+  }
+  constexpr double kLargestScale = 0x1p1023;  // makes a column of zeros the smallest
   Vector<double> scales(n + k), norms;
   const auto find_scales = [&](VectorView<const double> weights, double for_zero_in_A) {
     unit_column_scales(p.A, weights, scales.data());
@@ -175,20 +180,21 @@ Index solve_wide(const LinearProblem<S>& p) {
     std::replace(scales.begin(), scales.begin() + n, 0.0, for_zero_in_A);
     std::replace(scales.begin() + n, scales.end(), 0.0, 1.0);
   };
-  if (may_be_plain) {
-    find_scales({}, 0x1p1023);  // a column of zeros is the smallest
+  if (may_be_plain && p.scale_columns) {
+    find_scales({}, kLargestScale);
     if (const Index rank = solve_wide_rescaled(p, scales); rank >= 0) return rank;
     if (solve_wide_graded(p, scales)) return m;
   }
 
-  find_scales(p.weights, 1);
+  find_scales(p.weights, p.scale_columns ? 1 : kLargestScale);
+  if (!p.scale_columns) scales.head(n).fill(scales.head(n).minCoeff());
   Matrix<S> M(m, n + k);
   M << map(p.A), map(p.Y);
   M *= scales.asDiagonal();
   for (Index i = 0; p.weights && i < m; ++i) {
     p.weights[i] > 0 ? M.row(i) *= std::sqrt(p.weights[i]) : M.row(i).setZero();
   }
-  const Reduced<S> reduced = reduce_scaled(std::move(M), n, p.rcond, norms);
+  const Reduced<S> reduced = reduce_scaled(std::move(M), n, p.rcond, norms, p.scale_columns);
   write_answer(reduced, scales.data(), norms, p.x, p.rss);
   return reduced.rank();
 }

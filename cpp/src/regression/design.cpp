@@ -58,7 +58,7 @@ void add_product(Pairs& C, Index rows, const Pairs& A, const Pairs& B, Index inn
   }
 }
 
-void centre_on(RegressionModel& model, MatrixView<const double> X) {
+ColumnRanges ranges_of(MatrixView<const double> X) {
   constexpr Index kRows = 64;
   std::vector<double> least(X.cols, kInfinity), most(X.cols, -kInfinity), mean(X.cols);
   const double share = 1 / double(X.rows);
@@ -72,9 +72,15 @@ void centre_on(RegressionModel& model, MatrixView<const double> X) {
       least[j] = low, most[j] = high, mean[j] += total;
     }
   }
-  model.scales.resize(X.cols), model.centres.resize(X.cols);
-  for (Index j = 0; j < X.cols; ++j) {
-    const double scale = model.scales[j] = unit_scale(std::max(-least[j], most[j]));
+  return {std::move(least), std::move(most), std::move(mean)};
+}
+
+void centre_on(RegressionModel& model, const ColumnRanges& ranges) {
+  const auto& [least, most, mean] = ranges;
+  model.scales.resize(mean.size());
+  model.centres.resize(mean.size());
+  for (size_t j = 0; j < mean.size(); ++j) {
+    const double scale = model.scales[j] = unit_scale(ranges.size(j));
     model.centres[j] = model.intercept ? scale * std::clamp(mean[j], least[j], most[j]) : 0;
     if (!model.polynomial) continue;
     model.centres[j] = (scale * least[j] + scale * most[j]) / 2;
@@ -126,6 +132,14 @@ void for_each_block(const kernels::Design& design, const Pairs* T, const BlockUs
       use(task, first, {block.data(), part.X.rows, q, 1, pitch});
     });
   });
+}
+
+Matrix<double> stored_design(const kernels::Design& design) {
+  Matrix<double> A(design.X.rows, design.n);
+  for_each_block(design, nullptr, [&](Index, Index first, MatrixView<const double> block) {
+    A.middleRows(first, block.rows) = map(block);
+  });
+  return A;
 }
 
 Pairs residual_pass(const kernels::Design& design, const Pairs& x, const Response& response,

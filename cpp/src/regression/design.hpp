@@ -21,8 +21,18 @@ inline MatrixView<const double> high_parts(const Pairs& M, Index cols) {
 void add_product(Pairs& C, Index rows, const Pairs& A, const Pairs& B, Index inner,
                  bool transpose_B);
 
+// An entry for each column of X.
+struct ColumnRanges {
+  std::vector<double> least, most, mean;
+
+  double size(Index j) const { return std::max(-least[j], most[j]); }
+  bool is_constant(Index j) const { return least[j] == most[j] && most[j] != 0; }
+};
+
+ColumnRanges ranges_of(MatrixView<const double> X);
+
 // Sets the scales, centres and stretch of a model whose kind is set.
-void centre_on(RegressionModel& model, MatrixView<const double> X);
+void centre_on(RegressionModel& model, const ColumnRanges& ranges);
 
 // The n x n upper triangle S for which S x has the coefficients of the scaled, uncentred columns.
 Pairs basis_change(const RegressionModel& model);
@@ -47,9 +57,18 @@ Index task_count(const kernels::Design& design);
 using BlockUser = std::function<void(Index, Index, MatrixView<const double>)>;
 void for_each_block(const kernels::Design& design, const Pairs* T, const BlockUser& use);
 
+// All the rows of the design, in float64.
+Matrix<double> stored_design(const kernels::Design& design);
+
 struct Response {
   VectorView<const double> y = {}, weights = {};  // both optional
   double y_scale = 1, weight_scale = 1;
+
+  Vector<double> scaled_y() const { return y_scale * map(y); }
+  // Empty if there are none.
+  Vector<double> scaled_weights() const {
+    return weights ? Vector<double>(weight_scale * map(weights)) : Vector<double>();
+  }
 };
 
 // Writes r = y y_scale - a x. With `sums`, returns A^T W r and then r^T W r.

@@ -37,13 +37,47 @@ void fold(const kernels::Design& design, const Pairs* F, const Response& respons
   }
 }
 
-Equations plain_equations(const kernels::Design& design, const Response& response, double rcond) {
+struct RankRule {
+  double rcond;
+  bool scale_columns;
+};
+
+// For columns of these norms in the model's scales: the norm that the longest of the caller's
+// columns would have in each of those scales. Dividing by them restores the caller's proportions.
+Vector<double> common_units(const Vector<double>& norms, const RegressionModel& model) {
+  constexpr int kWidestRatio = 600;  // as a power of two; a wider one could overflow
+  int least = std::numeric_limits<int>::max();
+  for (Index j = 0; j < model.n; ++j) {
+    if (norms[j] > 0) least = std::min(least, column_exponent(model, j));
+  }
+  Vector<double> units = Vector<double>::Ones(model.n);
+  for (Index j = 0; j < model.n; ++j) {
+    if (norms[j] == 0) continue;
+    units[j] = std::ldexp(1.0, std::min(column_exponent(model, j) - least, kWidestRatio));
+  }
+  const double longest = norms.cwiseQuotient(units).maxCoeff();
+  return longest > 0 ? Vector<double>(longest * units) : units;
+}
+
+// A column that was cut for its size alone becomes one of zeros. Its rounding error would otherwise
+// tie it to the other columns, and leave their coefficients undetermined too. `sizes` are the norms
+// of the columns beside the longest.
+void forget_negligible_columns(Reduced<double>& reduced, const Vector<double>& sizes, Index rows) {
+  for (Index j = reduced.rank(); j < sizes.size(); ++j) {
+    if (sizes[reduced.order[j]] <= rounding_level(rows)) reduced.rows.col(j).setZero();
+  }
+}
+
+Equations plain_equations(const kernels::Design& design, const Response& response,
+                          const RegressionModel& model, const RankRule& rule) {
+  const double rcond = rule.rcond;
   const Index n = design.n;
   Triangle<double> triangle(n, 1);
   fold(design, nullptr, response, triangle);
   Matrix<double> M = rows_of(triangle);
   Equations result;
-  result.units = column_norms(view(M.leftCols(n)));
+  const Vector<double> norms = column_norms(view(M.leftCols(n)));
+  result.units = rule.scale_columns ? norms : common_units(norms, model);
   for (Index j = 0; j < n; ++j) {
     // The data's own rounding error goes by its size before centring.
     if (j > 0 && design.intercept && !design.polynomial) {
@@ -64,24 +98,32 @@ Equations plain_equations(const kernels::Design& design, const Response& respons
   } else {
     result.reduced = reduce(std::move(M), n, rcond);
   }
+  if (!rule.scale_columns) {
+    forget_negligible_columns(result.reduced, norms.cwiseQuotient(result.units), design.X.rows);
+  }
   return result;
 }
 
-Equations stiff_equations(const kernels::Design& design, const Response& response, double rcond) {
+Equations stiff_equations(const kernels::Design& design, const Response& response,
+                          const RegressionModel& model, const RankRule& rule) {
   const Index m = design.X.rows, n = design.n;
   require_memory("a regression with stiff weights", 8 * double(m) * double(n + 2));
-  Matrix<double> A(m, n);
-  for_each_block(design, nullptr, [&](Index, Index first, MatrixView<const double> block) {
-    A.middleRows(first, block.rows) = map(block);
-  });
-  const Vector<double> y = response.y_scale * map(response.y);
-  const Vector<double> weights = response.weight_scale * map(response.weights);
-  auto [kept, scales, unit, residuals] =
-      reduce_stiff<double>({view(A), view(y), vector_view(weights), rcond, {}, nullptr},
-                           check_weights("weights", vector_view(weights), m));
-  kept.rows *= unit;
-  kept.rows.col(n) /= scales[n];
-  return {std::move(kept), scales.head(n).cwiseInverse(), abs2(residuals[0])};
+  Matrix<double> A = stored_design(design);
+  Vector<double> units = Vector<double>::Ones(n);
+  if (!rule.scale_columns) {
+    units = common_units(column_norms(view(A)), model);
+    for (Index j = 0; j < n; ++j) A.col(j) /= units[j];
+  }
+  const Vector<double> y = response.scaled_y();
+  const Vector<double> weights = response.scaled_weights();
+  StiffReduction<double> stiff = reduce_stiff<double>(
+      {view(A), view(y), vector_view(weights), rule.rcond, {}, nullptr, rule.scale_columns},
+      check_weights("weights", vector_view(weights), m));
+  stiff.kept.rows *= stiff.unit;
+  stiff.kept.rows.col(n) /= stiff.scales[n];
+  if (!rule.scale_columns) forget_negligible_columns(stiff.kept, column_norms(view(A)), m);
+  return {std::move(stiff.kept), units.cwiseQuotient(stiff.scales.head(n)),
+          abs2(stiff.residuals[0])};
 }
 
 // R^-T
@@ -171,12 +213,14 @@ double refine(const kernels::Design& design, const Response& response, Index ran
 
 }  // namespace
 
-DesignFit fit_design(const kernels::Design& design, const Response& response, bool stiff,
-                     RegressionModel& model, double* residuals) {
+DesignFit fit_design(const kernels::Design& design, const Response& response,
+                     const DesignOptions& options, RegressionModel& model, double* residuals) {
   constexpr double kWellConditioned = 200;
   const Index n = design.n;
-  const double rcond = default_rcond(design.X.rows, n);
-  const Equations equations = (stiff ? stiff_equations : plain_equations)(design, response, rcond);
+  const bool stiff = options.stiff;
+  const double rcond = checked_rcond({}, design.X.rows, n, options.scale_columns);
+  const Equations equations = (stiff ? stiff_equations : plain_equations)(
+      design, response, model, {rcond, options.scale_columns});
   const RowMatrix<double>& rows = equations.reduced.rows;
   const std::vector<Index>& order = equations.reduced.order;
   const Index r = rows.rows();

@@ -2,6 +2,7 @@
 #include "least_squares/norms.hpp"
 #include "least_squares/solvers.hpp"
 #include "least_squares/whitening.hpp"
+#include "regression/columns.hpp"
 #include "regression/fit.hpp"
 #include "regression/student.hpp"
 
@@ -77,7 +78,7 @@ class Sample {
   Vector<double> y_, weights_;
 };
 
-// The scaled rss of the intercept alone, whose column is `ones` if that is given.
+// The scaled rss of an intercept alone, whose column is `ones` if that is given; or of no columns.
 double total_squares(const Response& r, bool intercept, VectorView<const double> ones) {
   const auto weight = [&](Index i) { return r.weights ? r.weight_scale * r.weights[i] : 1; };
   const auto one = [&](Index i) { return ones ? ones[i] : 1; };
@@ -131,13 +132,22 @@ void present(const DesignFit& fit, RegressionSummary& summary) {
 RegressionSummary fit_model(RegressionModel kind, MatrixView<const double> X,
                             VectorView<const double> y, const RegressionOptions& options,
                             double* residuals) {
-  const Index n = kind.n;
-  require_memory("the covariance of the coefficients", 120 * abs2(double(n)));
+  require_memory("the covariance of the coefficients", 120 * abs2(double(kind.n)));
   const Sample sample(kind.polynomial ? "t" : "X", X, y, options, !kind.polynomial);
   const Index m = sample.X.rows;
   RegressionSummary summary;
   RegressionModel& model = summary.model = std::move(kind);
-  centre_on(model, sample.X);
+  const ColumnRanges ranges = ranges_of(sample.X);
+  const bool has_own_intercept =
+      !model.polynomial && has_constant_column(ranges, m, options.scale_columns);
+  if (has_own_intercept) {
+    model.intercept = false;
+    model.n = X.cols;
+  }
+  const Index n = model.n;
+  centre_on(model, ranges);
+  // Centring would change the singular values of the columns as given.
+  if (!options.scale_columns) std::fill(model.centres.begin(), model.centres.end(), 0.0);
   model.y_scale = unit_scale(map(sample.y).cwiseAbs().maxCoeff());
   kernels::Design design = design_of(model, sample.X);
   Response response{sample.y, sample.weights, model.y_scale};
@@ -146,11 +156,10 @@ RegressionSummary fit_model(RegressionModel kind, MatrixView<const double> X,
   RowMatrix<double> whitened;
   const std::vector<double> ones(n, 1.0), zeros(n);
   if (sample.cov) {
-    RowMatrix<double> rows(m, n + 1);
-    for_each_block(design, nullptr, [&](Index, Index first, MatrixView<const double> block) {
-      rows.block(first, 0, block.rows, n) = map(block);
-    });
-    rows.col(n) = model.y_scale * map(sample.y);
+    RowMatrix<double> rows(m, n + 2);  // the design, y, and ones for r2
+    rows.leftCols(n) = stored_design(design);
+    rows.col(n) = response.scaled_y();
+    rows.col(n + 1).setOnes();
     whitened = whitening.emplace(LstsqOptions{{}, {}, {}, sample.cov}, m).apply(view(rows));
     design = {view(whitened.leftCols(n)), n, false, false, ones.data(), zeros.data(), 1};
     response = {view(whitened).col(n), whitening->weights()};
@@ -161,7 +170,11 @@ RegressionSummary fit_model(RegressionModel kind, MatrixView<const double> X,
   response.weight_scale = abs2(root_scale);
   require(is_finite(response.weight_scale), "the weights are too small for float64; rescale them");
 
-  const DesignFit fit = fit_design(design, response, is_stiff(range), model, residuals);
+  const DesignFit fit =
+      fit_design(design, response, {is_stiff(range), options.scale_columns}, model, residuals);
+  if (options.scale_columns && !model.polynomial) {
+    summary.ambiguous_columns = ambiguous_regressors(model, ranges, design, response);
+  }
   if (m < X.rows || whitening || is_stiff(range)) {
     residual_pass(design_of(model, X), model.x, {y, {}, model.y_scale}, residuals, false);
   }
@@ -171,8 +184,9 @@ RegressionSummary fit_model(RegressionModel kind, MatrixView<const double> X,
     if (options.drop_missing && map(X.row(i)).hasNaN()) residuals[i] = kNan;
   }
 
-  const double total = total_squares(response, model.intercept,
-                                     whitening ? design.X.col(0) : VectorView<const double>{});
+  const bool is_centred = model.intercept || has_own_intercept || spans_constant(sample.X);
+  const double total = total_squares(
+      response, is_centred, whitening ? view(whitened).col(n + 1) : VectorView<const double>{});
   const double spread =
       m > fit.rank ? std::sqrt(fit.rss / double(m - fit.rank)) / model.y_scale : kNan;
   summary.rank = fit.rank, summary.count = m;
@@ -203,6 +217,7 @@ RegressionSummary compiled::polyfit(VectorView<const double> t, VectorView<const
   require(degree >= 0 && degree <= kMaxDegree, "degree is ", degree, "; it must be from 0 to ",
           kMaxDegree);
   require(options.intercept, "a polynomial always has an intercept");
+  require(options.scale_columns, "a polynomial's columns are always scaled");
   RegressionModel kind;
   kind.polynomial = true, kind.n = degree + 1;
   return fit_model(kind, as_column(t), y, options, residuals);

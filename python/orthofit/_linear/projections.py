@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,6 +11,7 @@ from .. import _core
 from .._arguments import as_array, as_number, index_marks, one_type, same_index, same_labels
 from .._results import Result, make
 from .._types import Array
+from .ambiguous import warn_of_columns
 from .arguments import noise_matrices, problem, right_hand_sides, weighting
 
 
@@ -25,24 +26,31 @@ class LeastNormResult(Result):
     rank: int
     """The number of independent equations."""
     _A: Array = field(repr=False)
+    _scale_columns: bool = field(default=True, repr=False)
+
+    _added_in_3: ClassVar[dict[str, Any]] = {"_scale_columns": True}
 
     @cached_property
     def kernel(self) -> Array:
         """Orthonormal columns, ``(n, n - rank)``, with ``A @ kernel = 0``."""
-        return _core.kernel_basis(self._A, self.rank)
+        return _core.kernel_basis(self._A, self.rank, self._scale_columns)
 
 
-def least_norm(A: ArrayLike, y: ArrayLike) -> LeastNormResult:
+def least_norm(A: ArrayLike, y: ArrayLike, *, scale_columns: bool = True) -> LeastNormResult:
     """The solution of ``A @ x = y`` with the least norm.
 
     Equations may repeat or depend on each other. If they contradict each other, this raises
-    `NoSolutionError`; `lstsq` gives the best compromise.
+    `NoSolutionError`; `lstsq` gives the best compromise. `scale_columns` is as in `lstsq`, and
+    scales the equations too.
     """
     matrix, right = problem(A, y)
     if matrix is not A:
         same_labels("mn,m", A=A, y=y)
-    x, multipliers, rank = _core.least_norm(matrix, right)
+    (x, multipliers, rank), ambiguous = _core.least_norm(matrix, right, bool(scale_columns))
+    if ambiguous:
+        warn_of_columns("least_norm", "A", A, ambiguous)
     fields = {"x": x, "multipliers": multipliers, "rank": rank, "_A": matrix.copy()}
+    fields["_scale_columns"] = bool(scale_columns)
     return make(LeastNormResult, fields)
 
 
@@ -54,15 +62,21 @@ def pinv(
     weight_matrix: ArrayLike | None = None,
     cov: ArrayLike | None = None,
     rcond: float | None = None,
+    scale_columns: bool = True,
 ) -> Array:
     """The matrix ``(AᴴWA + mu I)⁺ AᴴW`` that takes `y` to the `x` of `lstsq`, or of `ridge`.
 
-    By default it is the Moore–Penrose inverse. The other options are those of `lstsq`.
+    By default it is the Moore–Penrose inverse. The other options are those of `lstsq`; with a
+    positive `mu`, `scale_columns` has no effect.
     """
     matrix, W, C = one_type(as_array(A, "A", 2), *noise_matrices(weight_matrix, cov))
     if matrix is not A:
         same_labels("mn,m,mm,mm", A=A, weights=weights, weight_matrix=weight_matrix, cov=cov)
-    return _core.pinv(matrix, weighting(weights, W, C, rcond), as_number(mu, "mu"))
+    options = (*weighting(weights, W, C, rcond), bool(scale_columns))
+    inverse, ambiguous = _core.pinv(matrix, options, as_number(mu, "mu"))
+    if ambiguous:
+        warn_of_columns("pinv", "A", A, ambiguous)
+    return inverse
 
 
 def project(
@@ -73,12 +87,17 @@ def project(
     weight_matrix: ArrayLike | None = None,
     cov: ArrayLike | None = None,
     rcond: float | None = None,
+    scale_columns: bool = True,
 ) -> Array:
     """The point of the image of `A` that is nearest to `y`, with the options of `lstsq`."""
     matrix, right, W, C = problem(A, y, *noise_matrices(weight_matrix, cov))
     if matrix is not A or right is not y:
         same_labels("mn,m,m,mm,mm", A=A, y=y, weights=weights, weight_matrix=weight_matrix, cov=cov)
-    return _core.project(matrix, right, weighting(weights, W, C, rcond))
+    options = (*weighting(weights, W, C, rcond), bool(scale_columns))
+    projection, ambiguous = _core.project(matrix, right, options)
+    if ambiguous:
+        warn_of_columns("project", "A", A, ambiguous)
+    return projection
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -98,6 +117,8 @@ class QR(Result):
     Parameters
     ----------
     A : (m, n), real or complex
+    scale_columns
+        As in `lstsq`.
     """
 
     Q: Array
@@ -108,11 +129,17 @@ class QR(Result):
     rank: int
     """As `lstsq` decides it."""
     _index: Array | None = field(default=None, repr=False)
+    _scale_columns: bool = field(default=True, repr=False)
 
-    def __init__(self, A: ArrayLike) -> None:
-        factors = _core.qr(as_array(A, "A", 2))
+    _added_in_3: ClassVar[dict[str, Any]] = {"_scale_columns": True}
+
+    def __init__(self, A: ArrayLike, *, scale_columns: bool = True) -> None:
+        factors, ambiguous = _core.qr(as_array(A, "A", 2), bool(scale_columns))
+        if ambiguous:
+            warn_of_columns("QR", "A", A, ambiguous)
         self.__dict__.update(zip(("Q", "R", "_R_pinv", "rank"), factors, strict=True))
         self.__dict__["_index"] = index_marks(A)
+        self.__dict__["_scale_columns"] = bool(scale_columns)
 
     def solve(self, y: ArrayLike) -> Array:
         """The `x` of `lstsq`, for `y` of shape ``(m,)`` or ``(m, k)``."""
@@ -132,4 +159,4 @@ class QR(Result):
         Q, R, R_pinv, right = one_type(
             self.Q, np.ascontiguousarray(self.R), self._R_pinv, right_hand_sides(as_array(y, "y"))
         )
-        return _core.use_qr((Q, R, R_pinv, self.rank), right, task)
+        return _core.use_qr((Q, R, R_pinv, self.rank, self._scale_columns), right, task)

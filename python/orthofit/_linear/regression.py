@@ -16,6 +16,7 @@ from .._arguments import (
 )
 from .._results import make
 from .._types import Array
+from .ambiguous import warn_of_columns
 from .arguments import row_weights
 from .regression_result import RegressionResult
 
@@ -29,6 +30,7 @@ def regress(
     cov: ArrayLike | None = None,
     known_variance: bool = False,
     missing: Literal["raise", "drop"] = "raise",
+    scale_columns: bool = True,
 ) -> RegressionResult:
     """Fit ``y ≈ coef[0] + X @ coef[1:]`` to the last digit that the data allows.
 
@@ -38,7 +40,8 @@ def regress(
         A data frame's column names go into the summary, and `predict` finds its columns by them.
     y : (m,)
     intercept
-        Whether to add a column of ones before those of `X`.
+        Whether to add a column of ones before those of `X`. If `X` has a constant column, that is
+        the intercept and none is added: `coef` then has one entry for each column of `X`.
     weights : (m,)
         One per row, 1 / variance.
     cov : (m, m)
@@ -47,6 +50,8 @@ def regress(
         The variances are absolute, so the errors are not scaled by `sigma`.
     missing
         With ``"drop"``, a row with a NaN or a masked entry is skipped instead of raising.
+    scale_columns
+        As in `lstsq`.
     """
     rows = as_real_array(X, "X")
     if not 0 < rows.ndim < 3:
@@ -56,8 +61,12 @@ def regress(
     names = columns = column_names(X)
     if not columns:
         names = (_name(X, "x"),) if rows.ndim == 1 else tuple(f"x{j}" for j in range(rows.shape[1]))
-    fields = _fit(rows, y, None, bool(intercept), weights, cov, known_variance, missing)
-    fields["names"] = ("intercept",) * bool(intercept) + names
+    fields, ambiguous = _fit(
+        rows, y, None, bool(intercept), weights, cov, known_variance, missing, scale_columns
+    )
+    if ambiguous:
+        warn_of_columns("regress", "X", X, ambiguous)
+    fields["names"] = ("intercept",) * fields["_model"]["intercept"] + names
     fields["_labelled"] = bool(columns) and len(set(names)) == len(names)
     return make(RegressionResult, fields)
 
@@ -80,7 +89,8 @@ def polyfit(
     degree = as_integer(degree, "degree")
     if type(t) is not np.ndarray or type(y) is not np.ndarray:
         same_labels("m,m,m,mm", t=t, y=y, weights=weights, cov=cov)
-    fields = _fit(as_real_array(t, "t", 1), y, degree, True, weights, cov, known_variance, missing)
+    sites = as_real_array(t, "t", 1)
+    fields, _ = _fit(sites, y, degree, True, weights, cov, known_variance, missing)
     name = _name(t, "t")
     powers = ("intercept", name, *(f"{name}^{j}" for j in range(2, degree + 1)))
     fields["names"] = powers[: degree + 1]
@@ -102,9 +112,11 @@ def _fit(
     cov: ArrayLike | None,
     known_variance: bool,
     missing: str,
-) -> dict[str, Any]:
+    scale_columns: bool = True,
+) -> tuple[dict[str, Any], list[int]]:
+    """The fields of the result, and the ambiguous columns."""
     y, weights = as_real_array(y, "y", 1), row_weights(weights)
-    fields = _core.regress(
+    fields, ambiguous = _core.regress(
         X,
         y,
         degree,
@@ -113,7 +125,8 @@ def _fit(
         optional_real(cov, "cov", 2),
         bool(known_variance),
         drops_missing(missing),
+        bool(scale_columns),
     )
     regressor = X if X.ndim == 1 else X[:, 0] if X.shape[1] == 1 else None
     fields["_sample"] = _plots.sample(y, fields["residuals"], regressor, weights)
-    return fields
+    return fields, ambiguous

@@ -36,13 +36,14 @@ class RegressionResult(Result):
     """What `regress` and `polyfit` return."""
 
     coef: Array
-    """The intercept first. If the data leaves them open, those of least norm."""
+    """An added intercept comes first. If the data leaves them open, those of least norm."""
     stderr: Array
     """NaN for a coefficient that the data does not determine."""
     sigma: float
     """``sqrt(rss / (count - rank))``: the deviation of an observation of weight 1."""
     r2: float
-    """The share of the weighted variation that is explained; without an intercept, about zero."""
+    """The share of the weighted variation that is explained. The variation is about the mean if
+    the columns can fit a constant, and otherwise about zero."""
     rss: float
     """The weighted residual sum of squares."""
     rank: int

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <vector>
 
 #include "orthofit/compiled/status.hpp"
 
@@ -22,14 +23,22 @@ struct HermitianView {
 struct LstsqOptions {
   // One per row, 1 / variance, finite and not negative.
   VectorView<const double> weights;
-  // With the columns scaled to unit norm, a singular value <= rcond * the largest counts as zero.
-  // Default: (8 + min(m, n) + 2 sqrt(max(m, n))) * epsilon.
+  // A singular value <= rcond * the largest counts as zero. The default is
+  // (8 + min(m, n) + 2 sqrt(max(m, n))) * epsilon, and without scale_columns at least
+  // max(m, n) * epsilon.
   std::optional<double> rcond;
   // The W of the cost r^H W r: m x m, positive semidefinite.
   HermitianView weight_matrix = {};
   // The covariance of the noise, W^-1: m x m, positive definite.
   HermitianView cov = {};
+  // Decide the rank with the columns scaled to unit norm, instead of on the columns as given.
+  bool scale_columns = true;
 };
+
+// A column at the rounding level of all the others may be data in small units, or nothing but
+// rounding error. With scale_columns it is fitted as data. It is ambiguous unless it is constant,
+// plainly explains y, or does not add to the rank. Such columns are listed in ascending order.
+using AmbiguousColumns = std::vector<Index>;
 
 struct LstsqSummary : Outcome {
   Index rank = 0;
@@ -38,10 +47,12 @@ struct LstsqSummary : Outcome {
 namespace compiled {
 
 // The least-norm minimiser x (n x k) of sum_i weights_i |y_i - A_i x|^2 for A (m x n) and each
-// column of y (m x k), and those k minima. The status is no_solution if x overflows.
+// column of y (m x k), and those k minima. Any of m, n and k may be 0. The status is no_solution if
+// x overflows, or if there are rows and none has a positive weight. `ambiguous` is optional.
 template <class Scalar>
 LstsqSummary lstsq(MatrixView<const Scalar> A, MatrixView<const Scalar> y,
-                   const LstsqOptions& options, MatrixView<Scalar> x, double* rss);
+                   const LstsqOptions& options, MatrixView<Scalar> x, double* rss,
+                   AmbiguousColumns* ambiguous = nullptr);
 
 template <class Scalar>
 struct LstsqStack {
@@ -56,8 +67,12 @@ struct LstsqStack {
   Status* status;  // count
   // Optional, in place of the weights. With a stride of 0 the matrix is factored once.
   StackView<const Scalar> weight_matrix = {}, cov = {};
+  bool scale_columns = true;
+  // An optional output, count x n, which must start false. It is set for each ambiguous column.
+  bool* ambiguous = nullptr;
 };
 
+// A problem with no row of positive weight, or with no rows, has the status no_solution.
 template <class Scalar>
 Outcome lstsq(const LstsqStack<Scalar>& stack, const StackOptions& options);
 

@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "orthofit/compiled/status.hpp"
+#include "orthofit/compiled/least_squares.hpp"
 
 namespace orthofit {
 
@@ -15,13 +15,17 @@ struct RegressionOptions {
   bool known_variance = false;
   // Skip the rows that have a NaN, instead of throwing.
   bool drop_missing = false;
-  bool intercept = true;  // polyfit always has one
+  // Put a column of ones first, unless X has a constant column. polyfit always has one.
+  bool intercept = true;
+  // As in LstsqOptions. polyfit always scales them.
+  bool scale_columns = true;
 };
 
 // What predictions need. It is in a basis that is centred on the data, and in double-double.
 struct RegressionModel {
   Index n = 0;
-  bool intercept = true, polynomial = false;
+  bool intercept = true;  // whether a column of ones was put first
+  bool polynomial = false;
   std::vector<double> scales, centres;  // one for each column of X
   double stretch = 1, y_scale = 1;
   std::vector<double> x;       // n pairs
@@ -34,13 +38,15 @@ struct RegressionModel {
 };
 
 struct RegressionSummary : Outcome {
-  // The intercept comes first. A coefficient that the data does not determine has NaN errors.
+  // One for each column of X, after that of the ones if model.intercept is set. A coefficient that
+  // the data does not determine has NaN errors.
   std::vector<double> coef, std_errors, p_values;
   std::vector<double> covariance;  // n x n
   double sigma = 0, r2 = 0, rss = 0;
   Index rank = 0;
   Index count = 0;  // the rows that were used
   RegressionModel model;
+  AmbiguousColumns ambiguous_columns;  // of X
 };
 
 struct IntervalOptions {

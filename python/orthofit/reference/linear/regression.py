@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .least_squares import Array, lstsq
+from .least_squares import Array, lstsq, pinv
 
 
 def regress(
@@ -18,17 +18,21 @@ def regress(
     weights: Any = None,
     cov: Any = None,
     known_variance: bool = False,
+    scale_columns: bool = True,
 ) -> SimpleNamespace:
-    """``coef = (AᵀWA)⁻¹AᵀWy`` and ``covariance = sigma² (AᵀWA)⁻¹``, for `A` of full rank."""
-    y = np.asarray(y)
-    ones = np.ones((len(y), int(intercept)))
-    A = np.c_[ones, X]
+    """``coef = (AᵀWA)⁺AᵀWy`` and ``covariance = sigma² (AᵀWA)⁺``."""
+    X, y = np.c_[X], np.asarray(y)
+    ones = np.ones((len(y), 1))
+    has_constant = ((np.ptp(X, axis=0) == 0) & (abs(X[0]) > (0 if scale_columns else 1e-12))).any()
+    A = np.c_[ones, X] if intercept and not has_constant else X
+    spans_constant = lstsq(np.c_[ones, A], y).rank == lstsq(A, y).rank
     W = np.diag(np.ones(len(y)) if weights is None else weights)
     W = W if cov is None else np.linalg.inv(cov)
-    fit = lstsq(A, y, weight_matrix=W)
+    fit = lstsq(A, y, weight_matrix=W, scale_columns=scale_columns)
+    inverse = pinv(A, weight_matrix=W, scale_columns=scale_columns)
     sigma = np.sqrt(fit.rss / (len(y) - fit.rank))
-    covariance = np.linalg.inv(A.T @ W @ A) * (1 if known_variance else sigma**2)
-    total = lstsq(ones, y, weight_matrix=W).rss if intercept else y @ W @ y
+    covariance = inverse @ np.linalg.pinv(W) @ inverse.T * (1 if known_variance else sigma**2)
+    total = lstsq(ones, y, weight_matrix=W).rss if spans_constant else y @ W @ y
     return SimpleNamespace(
         coef=fit.x,
         stderr=np.sqrt(covariance.diagonal()),

@@ -1,0 +1,169 @@
+#include "least_squares/ambiguous.hpp"
+
+#include "least_squares/solvers.hpp"
+
+namespace orthofit {
+namespace {
+
+// Columns plainly explain y if noise would fit as well with no more than this chance. It is held
+// against an upper bound; for one column and many rows it asks for 4.2 standard errors.
+constexpr double kChanceOfNoise = 1e-3;
+
+bool counts(VectorView<const double> weights, Index row) { return !weights || weights[row] > 0; }
+
+template <class S>
+bool is_constant(const WeightedRows<S>& rows, Index column) {
+  const S* first = nullptr;
+  for (Index i = 0; i < rows.A.rows; ++i) {
+    if (!counts(rows.weights, i)) continue;
+    if (!first) first = &rows.A(i, column);
+    if (rows.A(i, column) != *first) return false;
+  }
+  return true;
+}
+
+// The log of Chernoff's bound on P(B <= share), where B has the distribution Beta(a, b).
+double log_beta_tail(double share, double a, double b) {
+  const double mean = a / (a + b);
+  if (!(share < mean)) return 0;
+  return a * std::log(share / mean) + b * std::log((1 - share) / (1 - mean));
+}
+
+// Fits of Y on the largest few columns, and the F test between two of them.
+template <class S>
+class NestedModels {
+ public:
+  struct Fit {
+    Index rank;
+    Vector<double> rss;
+  };
+
+  NestedModels(const FaintGroups& groups, const StandIn<S>& problem)
+      : weights_(problem.weights), rcond_(problem.rcond), rows_(groups.rows) {
+    const Index m = problem.A.rows, k = problem.Y.cols;
+    require_memory("the test of the smallest columns",
+                   sizeof(S) * double(m) * double(problem.A.cols + k));
+    A_ = map(problem.A)(Eigen::all, groups.order);
+    scale_to_unit_size(A_);
+    Y_.resize(m, k);
+    if (k > 0) Y_ = map(problem.Y);
+    const Vector<double> scales = scale_to_unit_size(Y_);
+    rest_.setZero(k);
+    for (Index j = 0; problem.rss && j < k; ++j) rest_[j] = problem.rss[j] * scales[j] * scales[j];
+    const double lightest = weights_ ? check_weights("weights", weights_, m).lightest : 1;
+    least_gain_ = lightest * double(m) * abs2(rounding_level(rows_));
+  }
+
+  Fit fit(Index columns) const {
+    Matrix<S> x(columns, Y_.cols());
+    Vector<double> rss(Y_.cols());
+    const LstsqSummary summary = solve_weighted<S>(
+        {view(A_.leftCols(columns)), view(Y_), weights_, rcond_, out(x), rss.data()});
+    return {summary.rank, rss + rest_};
+  }
+
+  // Whether the further columns of the larger fit plainly explain a column of Y. If they had
+  // nothing to do with it, the share of the rss that they leave would be Beta(spare, added), in
+  // halves of the real degrees of freedom.
+  bool explains(const Fit& larger, const Fit& smaller) const {
+    constexpr double kHalves = is_complex<S> ? 1 : 0.5;
+    const double spare = kHalves * double(rows_ - larger.rank);
+    const double added = kHalves * double(larger.rank - smaller.rank);
+    if (spare <= 0) return false;
+    for (Index j = 0; j < Y_.cols(); ++j) {
+      if (!(smaller.rss[j] - larger.rss[j] > least_gain_)) continue;
+      const double log_chance = log_beta_tail(larger.rss[j] / smaller.rss[j], spare, added);
+      if (log_chance < std::log(kChanceOfNoise / double(Y_.cols()))) return true;
+    }
+    return false;
+  }
+
+ private:
+  // Zeroes the rows that do not count, and returns what each column was multiplied by.
+  Vector<double> scale_to_unit_size(Matrix<S>& M) const {
+    for (Index i = 0; i < M.rows(); ++i) {
+      if (!counts(weights_, i)) M.row(i).setZero();
+    }
+    const Vector<double> scales = largest_entries<S>({view(M)}).unaryExpr(&unit_scale);
+    for (Index j = 0; j < M.cols(); ++j) M.col(j) *= scales[j];
+    return scales;
+  }
+
+  Matrix<S> A_, Y_;
+  VectorView<const double> weights_;
+  double rcond_;
+  Index rows_;
+  Vector<double> rest_;
+  double least_gain_;  // a smaller fall in the rss may only explain the rounding error of Y
+};
+
+}  // namespace
+
+template <class S>
+Vector<double> largest_entries(const WeightedRows<S>& rows) {
+  Vector<double> largest = Vector<double>::Zero(rows.A.cols);
+  for (Index i = 0; i < rows.A.rows; ++i) {
+    if (!counts(rows.weights, i)) continue;
+    for (Index j = 0; j < rows.A.cols; ++j) {
+      const S entry = rows.A(i, j);
+      largest[j] = std::max({largest[j], std::abs(std::real(entry)), std::abs(std::imag(entry))});
+    }
+  }
+  return largest;
+}
+
+FaintGroups faint_groups(const Vector<double>& sizes, Index m, VectorView<const double> weights,
+                         const std::function<bool(Index)>& is_constant) {
+  FaintGroups groups;
+  if (!spans_rounding_level(sizes.data(), sizes.size(), m)) return groups;
+  std::vector<Index>& order = groups.order;
+  order.reserve(sizes.size());
+  for (Index j = 0; j < sizes.size(); ++j) {
+    if (sizes[j] > 0) order.push_back(j);
+  }
+  std::sort(order.begin(), order.end(),
+            [&](Index a, Index b) { return std::pair(sizes[a], b) > std::pair(sizes[b], a); });
+
+  for (size_t at = 1; at < order.size(); ++at) {
+    if (sizes[order[at]] <= rounding_level(m) * sizes[order[at - 1]]) groups.starts.push_back(at);
+    if (!groups.empty() && is_constant(order[at])) groups.starts.clear();
+  }
+  for (Index i = 0; !groups.empty() && i < m; ++i) groups.rows += counts(weights, i);
+  return groups;
+}
+
+template <class S>
+FaintGroups faint_groups(const Vector<double>& sizes, const WeightedRows<S>& given) {
+  return faint_groups(sizes, given.A.rows, given.weights,
+                      [&](Index column) { return is_constant(given, column); });
+}
+
+template <class S>
+AmbiguousColumns ambiguous_columns(const FaintGroups& groups, const StandIn<S>& problem) {
+  AmbiguousColumns ambiguous;
+  if (groups.empty()) return ambiguous;
+  const NestedModels<S> models(groups, problem);
+  // Leave out one group after another, the smallest first, until one proves to be data.
+  Index end = Index(groups.order.size());
+  auto larger = models.fit(end);
+  for (auto start = groups.starts.rbegin(); start != groups.starts.rend(); ++start) {
+    auto smaller = models.fit(*start);
+    if (smaller.rank < larger.rank) {
+      if (models.explains(larger, smaller)) break;
+      ambiguous.insert(ambiguous.end(), groups.order.begin() + *start, groups.order.begin() + end);
+    }
+    larger = std::move(smaller);
+    end = *start;
+  }
+  std::sort(ambiguous.begin(), ambiguous.end());
+  return ambiguous;
+}
+
+#define ORTHOFIT_INSTANTIATE(S)                                                     \
+  template Vector<double> largest_entries(const WeightedRows<S>&);                  \
+  template FaintGroups faint_groups(const Vector<double>&, const WeightedRows<S>&); \
+  template AmbiguousColumns ambiguous_columns(const FaintGroups&, const StandIn<S>&);
+ORTHOFIT_INSTANTIATE(double)
+ORTHOFIT_INSTANTIATE(Complex)
+
+}  // namespace orthofit
