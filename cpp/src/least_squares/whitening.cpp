@@ -101,7 +101,7 @@ RowMatrix<S> Whitening<S>::apply_adjoint(MatrixView<const S> M) const {
   } else {
     multiply<S>(view(U_).transposed(), M, out(ordered), {1, false, true});
   }
-  for (Index i = 0; i < M.rows; ++i) std::copy_n(&ordered(i, 0), M.cols, &result(order_[i], 0));
+  for (Index i = 0; i < M.rows; ++i) result.row(order_[i]) = ordered.row(i);
   return result;
 }
 
