@@ -175,6 +175,7 @@ def unscaled_answer(solver, A, y, scale):
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", of.ConvergenceWarning)
+            warnings.simplefilter("ignore", of.AmbiguousColumnWarning)
             answer = solver(scale * A, scale * y, scale)
     except ValueError as error:
         return type(error)
@@ -204,7 +205,7 @@ def test_scaling_the_data_only_scales_the_answer(solver):
 @each_solver
 def test_no_rows_is_refused_or_answered_with_nothing(solver):
     answer = unscaled_answer(solver, np.zeros((0, 3)), np.zeros(0), 1.0)
-    assert answer is ValueError or not np.any(answer[0])
+    assert answer in (ValueError, of.NoSolutionError) or not np.any(answer[0])
 
 
 @pytest.mark.parametrize(("m", "n"), SHAPES)

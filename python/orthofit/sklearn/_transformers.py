@@ -187,7 +187,10 @@ class WeightedPCA(_Factorisation):
         if (W == 1).all():
             return (D - self.mean_) @ self.components_.T
         axes = np.broadcast_to(self.components_.T, (*D.shape, self.n_components_))
-        return lstsq(axes, D - self.mean_, weights=W).x
+        # An empty row has no answer in lstsq. Taken to be the mean, it gets scores of zero.
+        is_empty = ~W.any(axis=1, keepdims=True)
+        centred = np.where(is_empty, 0.0, D - self.mean_)
+        return lstsq(axes, centred, weights=np.where(is_empty, 1.0, W), scale_columns=False).x
 
 
 class WeightedNMF(_Factorisation):
