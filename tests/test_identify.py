@@ -28,6 +28,7 @@ def test_against_the_reference(rng, errors):
     y = noisy(rng, y, 0.03)
     fit, expected = of.identify(u, y, 1, errors=errors), reference.identify(u, y, 1, errors=errors)
     assert fit.cost == pytest.approx(expected.cost)
+    assert fit.unique is expected.unique is True
     assert_allclose(np.c_[fit.u, fit.y], np.c_[expected.u, expected.y], atol=1e-4)
 
 
@@ -46,6 +47,7 @@ def test_the_fit_is_as_close_as_the_truth(rng, inputs, outputs, lag, errors, gap
     assert fit.cost <= misfit(u, true_u) + misfit(y, true_y)
     assert errors == "all" or np.array_equal(fit.u[~np.isnan(u)], u[~np.isnan(u)])
     assert abs(fit.u).max() < 100
+    assert fit.unique
     assert_simulates(fit)
     windows = sliding_window_view(np.c_[fit.u, fit.y], (lag + 1, inputs + outputs))
     assert_allclose(windows.reshape(len(windows), -1) @ fit.kernel.T, 0, atol=1e-10)
@@ -206,6 +208,7 @@ def test_dead_channels_give_a_finite_model(rng, u, y):
     signals = {"noise": normal(rng, 60), "zero": np.zeros(60), "one": np.ones(60)}
     fit = of.identify(signals[u], signals[y], 2)
     assert fit.cost <= (60 if y == "noise" else 1e-20)
+    assert not fit.unique
     assert_simulates(fit)
 
 

@@ -49,8 +49,10 @@ py::tuple identify(const py::list& given, Index lag, int errors, int poles, bool
     trajectories.append(
         py::make_tuple(arrays[2 * r], arrays[2 * r + 1], array_from(summary.x0[r])));
   const StateSpace& model = summary.model;
+  py::dict fields = iteration_fields(summary);
+  fields["unique"] = summary.unique;
   return py::make_tuple(
-      iteration_fields(summary), trajectories, array_from(summary.kernel),
+      fields, trajectories, array_from(summary.kernel),
       py::make_tuple(array_from(model.A), array_from(model.B), array_from(model.C),
                      array_from(model.D), array_from(model.y_offset), model.delay));
 }

@@ -1,5 +1,6 @@
 // The entry point of identify: which of the minima becomes the model.
 #include "structured/search.hpp"
+#include "systems/ambiguity.hpp"
 #include "systems/poles.hpp"
 #include "systems/records.hpp"
 #include "systems/simulation.hpp"
@@ -10,6 +11,8 @@ namespace {
 
 // A simulation must reproduce each output to this share of its size. The promise is 1e-6.
 constexpr double kReproduced = 3e-7;
+// Rounding moves a double pole by about this much.
+constexpr double kSameRadius = 1e-7;
 
 class Chooser {
  public:
@@ -23,11 +26,17 @@ class Chooser {
 
   // Writes the fit out, and returns whether a simulation reproduces it.
   bool adopt(const KernelFit<double>& fit) {
-    const Matrix<double>& R = kernel = fit.kernel();
     summary = {};
     fit.loop().summarise(progress_, summary);
+    return write(fit.kernel());
+  }
 
-    summary.cost = summary.history.back() = data_.write_nearest(R, nearest_);
+  // The same for another kernel of the adopted fit.
+  bool write(const Matrix<double>& R) {
+    kernel = R;
+    approx_ = data_.nearest_parameters(R);
+    summary.x0.clear();
+    summary.cost = summary.history.back() = data_.write_nearest(approx_, nearest_);
     summary.model = data_.model(R);
     const RowMatrix<double> rows = data_.callers_kernel(R);
     summary.kernel.assign(rows.data(), rows.data() + rows.size());
@@ -63,6 +72,21 @@ class Chooser {
     if (policy != PolePolicy::stable && qualifies(released) && released.cost() < rival) return true;
     adopt(stable->cost() <= rival ? *stable : *first);
     return true;
+  }
+
+  // If the data leaves the adopted model open, moves to the one that starts nearest to rest.
+  void settle(PolePolicy policy) {
+    summary.unique = is_unique(data_, kernel, approx_);
+    if (summary.unique) return;
+    // Open poles are no reason to grow.
+    const double largest = std::max(1.0, spectral_radius(equations_.dynamics(kernel).A));
+    const Matrix<double> found = kernel;
+    for (const Matrix<double>& R : kernels_nearest_to_rest(data_, found, nearest_)) {
+      const double radius = spectral_radius(equations_.dynamics(R).A);
+      if (radius > largest * (policy == PolePolicy::stable ? 1 : 1 + kSameRadius)) continue;
+      if (data_.meets_exact_entries(R) && is_acceptable(write(R), policy)) return;
+    }
+    write(found);
   }
 
   Matrix<double> kernel;  // of the summary, in the form's units
@@ -106,8 +130,12 @@ class Chooser {
     if (!is_inside()) return false;
     fit.descend(progress_);
     if (!is_inside() || !is_finite(fit.cost())) return false;
-    // A pole at exactly 1 leaves no operating point.
-    return adopt(fit) || (policy == PolePolicy::any && is_finite(summary.model.y_offset[0]));
+    return is_acceptable(adopt(fit), policy);
+  }
+
+  // Of the model in the summary. A pole at exactly 1 leaves no operating point.
+  bool is_acceptable(bool is_reproduced, PolePolicy policy) const {
+    return is_reproduced || (policy == PolePolicy::any && is_finite(summary.model.y_offset[0]));
   }
 
   const std::vector<SystemRecord>& records_;
@@ -115,6 +143,7 @@ class Chooser {
   const Equations& equations_;
   const std::vector<compiled::Trajectory>& nearest_;
   Progress& progress_;
+  Vector<double> approx_;  // of the summary, as the form's parameters
 };
 
 }  // namespace
@@ -144,6 +173,8 @@ IdentifySummary compiled::identify(const std::vector<SystemRecord>& records, Ind
   } else if (!feasible || !meets(chooser.kernel)) {
     set_no_solution(chooser.summary,
                     "no model of this lag was found that meets all the exact entries");
+  } else {
+    chooser.settle(options.poles);
   }
   return chooser.summary;
 }

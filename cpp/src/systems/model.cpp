@@ -65,11 +65,14 @@ StateSpace SystemData::model(const Matrix<double>& R) const {
   return model;
 }
 
-double SystemData::write_nearest(const Matrix<double>& R,
-                                 const std::vector<compiled::Trajectory>& nearest) const {
+Vector<double> SystemData::nearest_parameters(const Matrix<double>& R) const {
   Projector<double> projector(*form_);
   projector.evaluate(R);
-  const Vector<double> approx = projector.refined_approx();
+  return projector.refined_approx();
+}
+
+double SystemData::write_nearest(const Vector<double>& approx,
+                                 const std::vector<compiled::Trajectory>& nearest) const {
   for (size_t r = 0; r < records_.size(); ++r) {
     for (const Channel& channel : channels_) {
       const Samples samples(records_[r], channel.is_input, channel.column);
@@ -80,8 +83,8 @@ double SystemData::write_nearest(const Matrix<double>& R,
       for (Index t = 0; t < target.size; ++t) {
         // The last inputs may come too late to reach the outputs. They stay, or fill their gaps.
         const Index k = series.first + t + channel.delay;
-        const bool is_fitted =
-            channel.delay < series.length - t && observations_->weight(k) < kInfinity;
+        const bool is_fitted = channel.delay < series.length - t &&
+                               (observations_->weight(k) < kInfinity || samples.weight(t) == 0);
         target[t] = is_fitted ? approx[k] * observations_->unit / channel.gain + channel.centre
                     : samples.weight(t) > 0 ? samples.values[t]
                     : t > 0                 ? target[t - 1]
@@ -89,7 +92,7 @@ double SystemData::write_nearest(const Matrix<double>& R,
       }
     }
   }
-  return observations_->misfit(approx.data()) * cost_unit() * cost_unit();
+  return misfit(approx) * cost_unit() * cost_unit();
 }
 
 }  // namespace orthofit

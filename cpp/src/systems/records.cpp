@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "structured/starts.hpp"
+#include "systems/excitation.hpp"
 
 namespace orthofit {
 namespace {
@@ -72,8 +73,10 @@ void SystemData::list_channels() {
     for (const SystemRecord& record : records_) {
       const Samples samples(record, is_input, channel.column);
       for (Index t = 0; t < record.y.rows - delay; ++t) {
-        if (samples.weight(t) > 0)
-          channel.centre += (samples.values[t] - channel.centre) / double(++count);
+        if (samples.weight(t) == 0) continue;
+        channel.centre += (samples.values[t] - channel.centre) / double(++count);
+        channel.least = std::min(channel.least, samples.values[t]);
+        channel.most = std::max(channel.most, samples.values[t]);
       }
     }
     require(count > 0, "column ", channel.column, " of ", is_input ? "u" : "y",
@@ -91,42 +94,82 @@ Structure SystemData::structure() const {
   return MosaicHankel(heights, widths);
 }
 
-void SystemData::fill(Vector<double>& p, Vector<double>& weights) {
+void SystemData::gather(Vector<double>& p, Vector<double>& weights) {
   weights.fill(kInfinity);
   p.setZero();
   for (size_t r = 0; r < records_.size(); ++r) {
     for (const Channel& channel : channels_) {
       const Samples samples(records_[r], channel.is_input, channel.column);
       const Mosaic::Series& series = mosaic_.series[r][channel.in_mosaic];
-      const bool exact = channel.is_input && options_.errors == Errors::output;
       for (Index t = 0, k = series.first; t < series.length; ++t, ++k) {
         const double weight = t < channel.delay ? kInfinity : samples.weight(t - channel.delay);
         p[k] = (t < channel.delay || weight == 0 ? 0 : samples.values[t - channel.delay]) -
                channel.centre;
-        weights[k] = exact && weight > 0 ? kInfinity : weight;
+        weights[k] = weight;
       }
     }
   }
-  const auto unit_of = [&](const Channel& channel) {
+  // The "ones" get their size when the data has its own.
+  for (size_t r = 0; options_.offset && r < records_.size(); ++r)
+    map(mosaic_.series[r][m_].in(p.data())).setOnes();
+}
+
+// An input that obeys a recurrence, or repeats others, shows by that alone that it has no noise.
+// Correcting it would let an endless gain on the corrections explain any output. For the same
+// reason, an input goes on by its recurrence in its gaps.
+void SystemData::choose_exact_inputs(Vector<double>& p, Vector<double>& weights) {
+  bool has_gaps = false;
+  for (Index c = 0; c < m_; ++c) {
+    const auto has_gap = [&](const std::vector<Mosaic::Series>& record) {
+      return map(record[c].in(weights.data())).minCoeff() == 0;
+    };
+    if (std::none_of(mosaic_.series.begin(), mosaic_.series.end(), has_gap)) continue;
+    if (complete_by_recurrence(mosaic_, c, p, weights)) {
+      for (const auto& record : mosaic_.series) map(record[c].in(weights.data())).fill(kInfinity);
+    } else {
+      has_gaps = true;
+    }
+  }
+
+  std::vector<bool> is_redundant(m_);
+  if (has_gaps || options_.errors == Errors::all)
+    is_redundant = redundant_channels(mosaic_, m_ + options_.offset, p, weights);
+  for (Index c = 0; c < m_; ++c) {
+    channels_[c].is_exact = options_.errors == Errors::output || is_redundant[c];
+    has_redundant_gaps_ |= has_gaps && is_redundant[c];
+    if (!channels_[c].is_exact) continue;
+    for (const auto& record : mosaic_.series) {
+      auto own_weights = map(record[c].in(weights.data())).array();
+      own_weights = (own_weights > 0).select(kInfinity, own_weights);
+    }
+  }
+}
+
+// Brings the exact inputs to the size of the outputs, and the "ones" to that of the data.
+void SystemData::balance(Vector<double>& p) {
+  const auto largest_of = [&](const Channel& channel) {
     double largest = 0;
     for (const auto& record : mosaic_.series)
       largest =
           std::max(largest, map(record[channel.in_mosaic].in(p.data())).cwiseAbs().maxCoeff());
-    return 1 / unit_scale(largest);
+    return largest;
   };
-  for (Index c = 0; c < m_ && options_.errors == Errors::output; ++c) {
+  const auto unit_of = [&](const Channel& channel) { return 1 / unit_scale(largest_of(channel)); };
+  for (Index c = 0; c < m_; ++c) {
+    if (!channels_[c].is_exact) continue;
     channels_[c].gain =
         std::clamp(unit_of(channels_.back()) / unit_of(channels_[c]), 0x1p-1000, 0x1p1000);
     for (const auto& record : mosaic_.series) map(record[c].in(p.data())) *= channels_[c].gain;
   }
-  // The "ones" are as large as the data, whatever its units.
-  const double size = 1 / unit_scale(p.cwiseAbs().maxCoeff());
+  double size = 0;
+  for (const Channel& channel : channels_) size = std::max(size, largest_of(channel));
+  size = 1 / unit_scale(size);
   for (size_t r = 0; options_.offset && r < records_.size(); ++r)
     map(mosaic_.series[r][m_].in(p.data())).fill(size);
 }
 
 // Where the outputs are missing too, nothing else would determine such an input.
-void SystemData::anchor_missing_inputs(StructuredData<double>& data) const {
+void SystemData::anchor_missing_inputs(StructuredData<double>& data) {
   const Mosaic::Series& first = mosaic_.series[0][channels_.back().in_mosaic];
   for (Index c = 0; c < m_ && data.weights.size(); ++c) {
     for (const auto& record : mosaic_.series) {
@@ -134,9 +177,13 @@ void SystemData::anchor_missing_inputs(StructuredData<double>& data) const {
       const double usual = weighted_squares(data.values.segment(first.first, first.length),
                                             data.weights.segment(first.first, first.length)) /
                            double(first.length);
-      const double ratio = usual / (values.squaredNorm() / double(values.size()));
+      const double mean_square = values.squaredNorm() / double(values.size());
+      const double ratio = usual / mean_square;
       data.anchor_missing(record[c].first, record[c].length,
                           ratio > 0 && is_finite(ratio) ? ratio : 1);
+      for (Index k = record[c].first; k < record[c].first + record[c].length; ++k) {
+        if (observations_->weight(k) == 0) anchor_cost_ += data.weights[k] * mean_square;
+      }
     }
   }
 }
@@ -176,7 +223,9 @@ SystemData::SystemData(const std::vector<SystemRecord>& records, Index lag,
     }
   }
   Vector<double> p(length), weights(length);
-  fill(p, weights);
+  gather(p, weights);
+  choose_exact_inputs(p, weights);
+  balance(p);
   observations_.emplace("the data", vector_view(p), vector_view(weights));
   StructuredData<double> data(Layout<double>(blocks, length), *observations_);
   interpolate_series(mosaic_, data);
@@ -187,6 +236,17 @@ SystemData::SystemData(const std::vector<SystemRecord>& records, Index lag,
   std::vector<Index> outputs(p_);
   std::iota(outputs.begin(), outputs.end(), m_ + options.offset);
   equations_.emplace(*form_, mosaic_, outputs);
+}
+
+Vector<double> SystemData::channel_sizes() const {
+  Vector<double> sizes(m_ + p_);
+  for (Index c = 0; c < m_ + p_; ++c) {
+    const Channel& channel = channels_[c];
+    const double rest = channel.is_input ? 0 : channel.centre;
+    const double farthest = std::max(channel.most - rest, rest - channel.least);
+    sizes[c] = farthest > 0 ? farthest : 1;
+  }
+  return sizes;
 }
 
 bool SystemData::meets_exact_entries(const Matrix<double>& R) const {

@@ -48,6 +48,9 @@ def identify(
 ) -> SystemFit:
     """The linear system with ``lag * outputs`` states that has a trajectory nearest to the data.
 
+    If several systems do, as with a step from the first sample, the result is the one that starts
+    nearest to rest, and has ``unique=False``.
+
     Parameters
     ----------
     u, y : (T,) or (T, channels)

@@ -1,7 +1,7 @@
 """An identified linear system: its simulation, comparison and pictures."""
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal, cast
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, cast
 
 import numpy as np
 
@@ -61,9 +61,14 @@ class SystemFit(IterativeResult):
     kernel: Array = field(repr=False)
     """Orthonormal rows that annihilate ``[v[t], y[t], ..., v[t + lag], y[t + lag]]``, which is
     followed by a 1 if there is an offset."""
+    unique: bool
+    """False if other models fit the data as well: the input does not excite the system enough, or
+    the lag is higher than the system's. The model is then the one that starts nearest to rest."""
     _data: list[Array] | None = field(default=None, repr=False)  # each record's outputs
     _columns: Names = field(default=(), repr=False)
     _y_columns: Names = field(default=(), repr=False)
+
+    _added_in_3: ClassVar[dict[str, Any]] = {"unique": True}
 
     def simulate(self, u: Records, x0: Records | None = None) -> ArrayOrList:
         """The outputs for the inputs `u`, from the state `x0` or from rest.

@@ -52,6 +52,9 @@ struct IdentifySummary : IterationSummary {
   // `outputs` orthonormal rows R with R [v(t), y(t), ..., v(t + lag), y(t + lag)] = 0. With an
   // offset, that vector ends in a 1.
   std::vector<double> kernel;
+  // False if other models fit as well, as with a step from the first sample or too high a lag. Of
+  // those, the model is the one with the smallest x0, then D, then other coefficients.
+  bool unique = true;
 };
 
 struct CompareSummary : Outcome {

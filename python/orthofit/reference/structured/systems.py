@@ -9,10 +9,17 @@ from .structures import Array, MosaicHankel
 
 
 def identify(u: Array, y: Array, lag: int, *, errors: str = "output") -> SimpleNamespace:
-    """The nearest trajectory, for `u` and `y` with a column for each channel."""
+    """The nearest trajectory, for `u` and `y` with a column for each channel.
+
+    The model is `unique` if the trajectory obeys no more equations than there are outputs.
+    """
     w, inputs, outputs = np.c_[u, y], u.shape[1], y.shape[1]
     weights = np.repeat([np.inf if errors == "output" else 1, 1], [u.size, y.size])
     rows = [lag + 1] * (inputs + outputs)
     fit = slra(w.T.ravel(), MosaicHankel(rows), sum(rows) - outputs, weights=weights)
     nearest = fit.approx.reshape(-1, len(w)).T
-    return SimpleNamespace(u=nearest[:, :inputs], y=nearest[:, inputs:], cost=fit.cost)
+    values = np.linalg.svd(MosaicHankel(rows).matrix(fit.approx), compute_uv=False)
+    unique = bool(values[-outputs - 1] > 1e-9 * values[0])
+    return SimpleNamespace(
+        u=nearest[:, :inputs], y=nearest[:, inputs:], cost=fit.cost, unique=unique
+    )
