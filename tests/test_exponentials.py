@@ -47,6 +47,46 @@ def test_a_long_record(rng, band, at_each_thread_count):
     assert all(np.array_equal(first.approx, other.approx) for other in others)
 
 
+def in_bursts(rng, length, period, burst, count, is_complex=False, decay=0):
+    """Tones at any frequencies, seen at the start of each period: with noise, and without."""
+    t = np.arange(length)
+    rates = 1j * rng.uniform(0.1, 3, count) - decay * rng.random(count) / length
+    clean = np.exp(np.outer(t, rates) + 6j * rng.random(count)) @ rng.uniform(0.5, 2, count)
+    clean = clean if is_complex else clean.real
+    noise = 0.03 * normal(rng, length, is_complex=is_complex)
+    return np.where(t % period < burst, clean + noise, np.nan), clean
+
+
+@pytest.mark.parametrize(
+    ("length", "period", "burst", "count", "options"),
+    [
+        (400, 80, 8, 3, {}),
+        (400, 80, 8, 3, {"decay": 3}),
+        (300, 50, 4, 3, {"is_complex": True}),
+        (3000, 100, 6, 2, {}),
+    ],
+)
+def test_tones_seen_in_bursts(rng, length, period, burst, count, options):
+    for _ in range(5):
+        w, clean = in_bursts(rng, length, period, burst, count, **options)
+        order = count if np.iscomplexobj(w) else 2 * count
+        assert of.fit_exponentials(w, order).cost <= misfit(w, clean)
+
+
+def test_two_tones_that_must_change_lobes_together(rng, at_each_thread_count):
+    t = np.arange(500)
+    turns = np.array([6.79, 21.24, 28.24])  # from one burst to the next
+    clean = np.cos(2 * np.pi * np.outer(t, turns) / 100 + [1, 2, 3]) @ [0.8, 1.5, 1.7]
+    w, seen = clean + 0.01 * normal(rng, 500), t % 100 < 10
+    first, *others = at_each_thread_count(lambda: of.fit_exponentials(w, 6, weights=1.0 * seen))
+    assert_allclose(100 * first.frequencies, turns, atol=0.01)
+    assert all(np.array_equal(first.approx, other.approx) for other in others)
+
+
+def test_the_order_of_bursts_is_chosen(rng):
+    assert of.fit_exponentials(in_bursts(rng, 500, 100, 10, 2)[0]).order == 4
+
+
 def test_gaps_do_not_alias_a_short_lived_mode():
     rng, t = np.random.default_rng(30), np.arange(200)
     clean = np.exp(-t / 200) + np.exp(-t / 40) + np.exp(-t / 8)

@@ -1,6 +1,6 @@
 // The moves of PoleSearch that change the set of modes: adding, dropping and exchanging them.
-#include "core/random.hpp"
 #include "core/threads.hpp"
+#include "signals/lobes.hpp"
 #include "signals/scan.hpp"
 #include "signals/search.hpp"
 
@@ -108,24 +108,6 @@ std::vector<Poles> PoleSearch<S>::reductions(const Poles& poles, Index by, Index
 }
 
 template <class S>
-std::vector<Poles> PoleSearch<S>::shaken_poles(const Poles& poles, Index count, Index seed) const {
-  const double cell = std::min(0.3, 2 * kPi / double(signal_.length));
-  Random random(seed);
-  std::vector<Poles> starts(count, poles);
-  for (Poles& start : starts) {
-    for (Complex& pole : start) {
-      if (random.uniform() < 0) continue;
-      const double angle = std::arg(pole) + 2 * cell * random.uniform();
-      const double modulus = std::exp(cell * (random.uniform() - 1) / 4);
-      if (!is_complex<S> && pole.imag() == 0) continue;
-      pole = std::polar(modulus, angle);
-      if (!is_complex<S>) pole.imag(std::max(std::abs(pole.imag()), 1e-100));
-    }
-  }
-  return starts;
-}
-
-template <class S>
 PoleFit<S> PoleSearch<S>::pruned(Poles poles, Index order) const {
   for (Index excess; (excess = order_of<S>(poles) - order) > 0;) {
     poles = rough_fit(poles, 6).poles();
@@ -203,7 +185,7 @@ Poles PoleSearch<S>::best_order() const {
     }
     if (starts.empty()) break;
     Fits fits = rough_fits(starts, 12);
-    by_order.push_back(std::move(cheapest(fits)));
+    by_order.push_back(LobeSearch<S>(*this).after_single_moves(std::move(cheapest(fits))));
     if (criterion(by_order.back()) < criterion(by_order[best - 1])) best = order;
     if (by_order.back().cost() <= 1e4 * by_order.back().noise()) break;
   }

@@ -123,28 +123,6 @@ double Residual<S>::gain_bound(Index segment) const {
   return (is_complex<S> ? 1 : 2) * gains.maxCoeff();
 }
 
-template <class S>
-bool has_side_lobes(const Signal<S>& signal) {
-  constexpr Index kMostBlocks = 4096;
-  const Record<S>& record = signal.records[0];
-  if (!record.weights) return false;
-  // The weights of a long record are summed in blocks.
-  const Index block = 1 + (record.length - 1) / kMostBlocks;
-  Eigen::ArrayXd sums(record.length / block);
-  for (Index i = 0; i < sums.size(); ++i) {
-    sums[i] = Eigen::Map<const Eigen::ArrayXd>(record.weights + i * block, block).min(2.0).sum();
-  }
-  Fourier fourier(4 * sums.size());
-  fourier.transform(sums);
-  const Eigen::ArrayXd power =
-      (fourier.re().square() + fourier.im().square()).head(fourier.size() / 2 + 1);
-  // The main lobe ends where the power stops falling. Without gaps, the next is 0.22 as high.
-  const auto trough = std::is_sorted_until(power.begin(), power.end(), std::greater<>());
-  return trough != power.end() && *std::max_element(trough, power.end()) > abs2(0.27) * power[0];
-}
-
-template bool has_side_lobes(const Signal<double>&);
-template bool has_side_lobes(const Signal<Complex>&);
 template class Residual<double>;
 template class Residual<Complex>;
 

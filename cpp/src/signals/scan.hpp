@@ -34,8 +34,4 @@ class Residual {
   std::vector<Vector<double>> weights_;  // empty where all are 1
 };
 
-// Whether long or regular gaps make a tone look much like one at another frequency.
-template <class S>
-bool has_side_lobes(const Signal<S>& signal);
-
 }  // namespace orthofit

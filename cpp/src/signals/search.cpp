@@ -1,6 +1,7 @@
 #include "signals/search.hpp"
 
 #include "signals/classical.hpp"
+#include "signals/lobes.hpp"
 #include "signals/scan.hpp"
 #include "signals/subspace.hpp"
 
@@ -10,6 +11,12 @@ namespace {
 // A longer record starts from the fit of its beginning, which keeps the time linear.
 constexpr Index kLongRecord = 16384;
 constexpr Index kExtension = 6;
+// Without gaps, the highest side lobe is 0.22 of the main one.
+constexpr double kRaisedLobe = 0.27;
+// Other modes can take up part of what a wrong lobe leaves, but not all except this share.
+constexpr double kLeastLeft = 0.05;
+// A residual can be told from noise if noise has no peak above this share of its energy.
+constexpr double kTellingPeak = 0.1;
 
 template <class S>
 double best_gain(const Signal<S>& signal, const PoleFit<S>& fit) {
@@ -17,11 +24,6 @@ double best_gain(const Signal<S>& signal, const PoleFit<S>& fit) {
   for (const Candidate& c : Residual<S>(signal, fit.projection()).candidates(1))
     gain = std::max(gain, c.gain);
   return gain;
-}
-
-template <class S>
-bool is_exact_fit(const PoleFit<S>& fit) {
-  return fit.cost() <= 1e4 * fit.noise();
 }
 
 // Within three resolution cells of each other.
@@ -34,20 +36,17 @@ bool has_neighbours(const Poles& poles, Index length) {
   return false;
 }
 
-// Fits of one order that end at the same minimum have the same cost to several digits.
-template <class S>
-void sort_distinct(std::vector<PoleFit<S>>& fits) {
-  std::stable_sort(fits.begin(), fits.end(), [](auto& a, auto& b) { return a.cost() < b.cost(); });
-  const auto same = [](auto& a, auto& b) { return b.cost() < a.cost() * (1 + 1e-5); };
-  fits.erase(std::unique(fits.begin(), fits.end(), same), fits.end());
-}
-
 }  // namespace
 
 template <class S>
 double noise_gain(const Signal<S>& signal, const PoleFit<S>& fit) {
   const double variance = fit.cost() / std::max(1.0, signal.freedom(fit.projection().order));
   return variance * (2 * std::log(double(signal.length)) + 12 + 4 * double(signal.records.size()));
+}
+
+template <class S>
+bool has_few_samples(const Signal<S>& signal, const PoleFit<S>& fit) {
+  return noise_gain(signal, fit) > kTellingPeak * fit.cost();
 }
 
 template <class S>
@@ -61,30 +60,52 @@ PoleSearch<S>::PoleSearch(const Signal<S>& signal, Progress& progress, Annulus b
       progress_(progress),
       bounds_(bounds),
       counts_(counts),
-      has_side_lobes_(has_side_lobes(signal)) {}
+      has_side_lobes_(signal.side_lobe() > kRaisedLobe) {}
+
+template <class S>
+double PoleSearch<S>::weakest_mode(const PoleFit<S>& fit) const {
+  const double weakest = fit.projection().weakest_contribution();
+  if (weakest > 0 || signal_.length <= kLongRecord || fit.projection().order <= 2) return weakest;
+  // Clustered poles: the cost without each, most of which the others could win back by moving.
+  const Poles fewer = reductions(fit.poles(), 1, 1).at(0);
+  return (Projection<S>(signal_, fewer, false).cost - fit.cost()) / 100;
+}
+
+// A mode on a side lobe of height h leaves 1 - h^2 of its energy in the residual, and the square of
+// that share shows in the periodogram at the right frequency.
+template <class S>
+double PoleSearch<S>::wrong_lobe_gain(const PoleFit<S>& fit) const {
+  if (!has_side_lobes_) return kInfinity;
+  return kLeastLeft * abs2(1 - abs2(signal_.side_lobe())) * weakest_mode(fit);
+}
+
+template <class S>
+bool PoleSearch<S>::has_doubtful_lobes(const PoleFit<S>& fit) const {
+  if (is_exact_fit(fit) || !is_finite(fit.cost())) return false;
+  const double shown = wrong_lobe_gain(fit);
+  if (shown > fit.cost()) return false;
+  if (signal_.length <= kLongRecord) return shown <= best_gain(signal_, fit);
+  return shown <= Residual<S>(signal_, fit.projection()).gain_bound(kLongRecord);
+}
 
 template <class S>
 bool PoleSearch<S>::is_settled(const PoleFit<S>& fit) const {
   if (is_exact_fit(fit) || progress_.stopped()) return true;
   if (!is_finite(fit.cost())) return false;
-  double weakest = fit.projection().weakest_contribution();
+  const double weakest = weakest_mode(fit);
   // A wrong lobe fits well too. Only where tones are far apart does the residual give it away.
   if (has_side_lobes_ && breadth(fit.projection().order) > 1 && signal_.length <= kLongRecord)
     return weakest > 300 * fit.cost();
   if (signal_.length > kLongRecord) {
-    if (weakest == 0 && fit.projection().order > 2) {  // clustered poles: the cost without each
-      const Poles fewer = reductions(fit.poles(), 1, 1).at(0);
-      weakest = (Projection<S>(signal_, fewer, false).cost - fit.cost()) / 100;
-    }
     return weakest > (has_side_lobes_ ? 50 : 2) * fit.cost() ||
            weakest > 20 * Residual<S>(signal_, fit.projection()).gain_bound(kLongRecord);
   }
   // Without gaps, the subspace start is reliable for modes that outweigh the residual.
   const bool complete = !signal_.records[0].weights;
-  if (complete && weakest > 3 * fit.cost()) return true;
+  if (complete && weakest > kOutweighs * fit.cost()) return true;
   const double noise = noise_gain(signal_, fit);
   // A mode that is missing among close ones hardly shows in the residual of a few samples.
-  if (!complete && noise > 0.1 * fit.cost() && has_neighbours(fit.poles(), signal_.length))
+  if (!complete && has_few_samples(signal_, fit) && has_neighbours(fit.poles(), signal_.length))
     return false;
   return weakest > 2 * noise &&
          best_gain(signal_, fit) <= std::max(noise, complete ? weakest / 200 : 0);
@@ -121,15 +142,7 @@ typename PoleSearch<S>::Fits PoleSearch<S>::other_starts(const PoleFit<S>& first
     const Poles larger = subspace_start(order + extra, uneven ? &fits[0] : nullptr, false);
     if (add(after_exchanges(pruned(larger, order)))) return fits;
   }
-  if (add(after_exchanges(grown(order)))) return fits;
-  // Gaps give the cost side lobes, one or two resolution cells from the minimum.
-  for (Index round = 0, futile = 0; has_side_lobes_ && futile < breadth(order) && round < 12;
-       ++round) {
-    Fits shaken = rough_fits(shaken_poles(fits[0].poles(), 8, round));
-    sort_distinct(shaken);
-    futile = shaken[0].cost() < fits[0].cost() * (1 - 1e-5) ? 0 : futile + 1;
-    if (futile == 0 && add(after_exchanges(shaken[0]))) break;
-  }
+  add(after_exchanges(grown(order)));
   return fits;
 }
 
@@ -147,7 +160,12 @@ PoleFit<S> PoleSearch<S>::best_fit(Index order, const Poles& hint) const {
   if (fits.empty() || signal_.length <= kLongRecord)
     fits.push_back(rough_fit(subspace_start(order, nullptr, false)));
   sort_distinct(fits);
-  if (progress_.options().max_iterations > 0 && !is_settled(fits[0])) fits = other_starts(fits[0]);
+  const bool may_search = progress_.options().max_iterations > 0;
+  if (may_search && !is_settled(fits[0])) fits = other_starts(fits[0]);
+  if (may_search && has_doubtful_lobes(fits[0])) {
+    fits.push_back(LobeSearch<S>(*this).after_all_moves(fits[0]));
+    sort_distinct(fits);
+  }
 
   // A rough fit can be far from its minimum in a flat valley, so close rivals finish too.
   size_t best = 0;
@@ -201,6 +219,7 @@ PoleFit<S> fit_poles(Signal<S>& signal, std::optional<Index> order, const Poles&
 #define ORTHOFIT_INSTANTIATE(S)                                                                  \
   template class PoleSearch<S>;                                                                  \
   template double noise_gain(const Signal<S>&, const PoleFit<S>&);                               \
+  template bool has_few_samples(const Signal<S>&, const PoleFit<S>&);                            \
   template bool has_white_residual(const Signal<S>&, const PoleFit<S>&);                         \
   template PoleFit<S> fit_poles(Signal<S>&, std::optional<Index>, const Poles&, bool, Progress&, \
                                 Outcome&);

@@ -1,6 +1,7 @@
 // The data of an exponential fit: one or more records that share their poles.
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "core/observations.hpp"
@@ -80,6 +81,10 @@ struct Signal {
   Signal head(Index count) const;
   // The real numbers observed, less those that a model of this order takes up.
   double freedom(Index order) const;
+  // How much long or regular gaps make a tone look like one at another frequency: the highest side
+  // lobe of the weights' spectrum, from 0 to 1, or 0 without weights. The first call computes it,
+  // and must not overlap another.
+  double side_lobe() const;
 
   std::vector<Record<S>> records;
   Index length = 0;  // of the longest
@@ -87,6 +92,9 @@ struct Signal {
   double energy = 0;  // the cost of fitting nothing
   // An exact sample counts as one of weight stiffness^2.
   double stiffness = 1e7;
+
+ private:
+  mutable std::optional<double> side_lobe_;
 };
 
 }  // namespace orthofit
