@@ -3,6 +3,7 @@
 #include "core/threads.hpp"
 #include "signals/basis.hpp"
 #include "signals/classical.hpp"
+#include "signals/lobes.hpp"
 #include "signals/modes.hpp"
 #include "signals/search.hpp"
 
@@ -61,7 +62,7 @@ void restrain_spare_modes(const Signal<S>& signal, bool stable, Progress& progre
   const Annulus usual{gap ? std::exp(-kWild / double(gap)) : 0, std::exp(kWild / length)};
   Annulus bounds{gap ? std::exp(-2 / double(gap)) : 0, stable ? 1 : std::exp(2 / length)};
   Poles poles = fit.poles();
-  const double negligible = noise_gain(signal, fit) + 1e4 * fit.noise();
+  const double negligible = noise_gain(signal, fit) + rounding_cost(fit);
   std::vector<size_t> spare;
   for (size_t i = 0; i < poles.size(); ++i) {
     if (!usual.contains(poles[i]) && poles.size() > 1) {
@@ -107,6 +108,41 @@ PoleFit<S> fit_by_method(Signal<S>& signal, std::optional<Index> order,
           options.stable ? Annulus{0, 1} : Annulus{}};
 }
 
+// Noise puts a predictor as short as the order many standard errors from the minimum. The other
+// estimates come near a minimum, but it may be one that lacks a mode.
+template <class S>
+bool may_be_near_minimum(const Signal<S>& signal, const PoleFit<S>& fit, ExponentialMethod method) {
+  if (method == ExponentialMethod::prony || method == ExponentialMethod::pisarenko) return false;
+  return outweighs_residual(fit) || has_white_residual(signal, fit);
+}
+
+// `cost` is that of the fit, without what its exact samples add.
+template <class S>
+ErrorModel error_model(const Signal<S>& signal, const PoleFit<S>& fit, double cost,
+                       const ExponentialOptions& options) {
+  // A minimum that costs this many variances more than the fit is less than 2 % as likely.
+  constexpr double kUnlikely = 8;
+  const double freedom = signal.freedom(fit.projection().order);
+  ErrorModel model;
+  model.is_minimum = options.method == ExponentialMethod::ml;
+  model.is_undamped = options.method == ExponentialMethod::frequency;
+  if (freedom <= 0 || !(model.is_minimum || may_be_near_minimum(signal, fit, options.method))) {
+    model.variance = kNan;
+    return model;
+  }
+  model.variance = cost / freedom;
+  model.rounding = rounding_cost(fit);
+  model.noise_gain = noise_gain(signal, fit);
+
+  const IterationOptions unwatched;
+  Progress progress(unwatched);
+  const PoleSearch<S> search(signal, progress, options.stable ? Annulus{0, 1} : Annulus{}, false);
+  const double margin = kUnlikely * model.variance + model.rounding;
+  if (search.wrong_lobe_gain(fit) <= margin)
+    model.ambiguous = LobeSearch<S>(search).ambiguous_poles(fit, fit.cost() + margin);
+  return model;
+}
+
 }  // namespace
 
 template <class S>
@@ -129,14 +165,14 @@ ExponentialSummary compiled::fit_exponentials(VectorView<const S> w, std::option
   if (!summary.ok()) return summary;
   const Projection<S>& result = fit.projection();
   Basis<S>(result.clusters, w.size, false).synthesise(result.parts[0].amplitudes, approx);
-  const double cost = data.misfit(approx), freedom = signal.freedom(result.order);
+  const double cost = data.misfit(approx);
   summary.cost = summary.history.back() = progress.callers_cost(cost);
   data.restore(approx);
   if (!is_finite(cost) || (data.missing && !Eigen::Map<Vector<S>>(approx, w.size).allFinite())) {
     set_no_solution(summary, "the fit overflows in a gap; lower the order");
     return summary;
   }
-  describe(result, w.size, data.unit, freedom > 0 ? cost / freedom : kNan, options, summary);
+  describe(result, w.size, data.unit, error_model(signal, fit, cost, options), options, summary);
   return summary;
 }
 

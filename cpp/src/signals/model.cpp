@@ -25,6 +25,13 @@ Complex sum_of_terms(const ExponentialTerm* first, const ExponentialTerm* last, 
   return total;
 }
 
+Complex value_of(const Mode& mode, double t) {
+  // The growth alone may be out of range where its product with the amplitude is not.
+  const double size = std::exp(std::log(std::abs(mode.amplitude)) + mode.damping * t);
+  return std::copysign(size, mode.amplitude) *
+         std::polar(1.0, 2 * kPi * mode.frequency * t + mode.phase);
+}
+
 }  // namespace
 
 template <class S>
@@ -75,7 +82,7 @@ ExponentialSummary compiled::from_linear_prediction(VectorView<const S> predicto
   const Projection<S> fit(Signal<S>({{samples.data(), nullptr, length}}),
                           polynomial_roots(polynomial), true);
   ExponentialSummary summary;
-  describe(fit, length, 1 / unit_scale(map(initial).cwiseAbs().maxCoeff()), 0, sampling, summary);
+  describe(fit, length, 1 / unit_scale(map(initial).cwiseAbs().maxCoeff()), {}, sampling, summary);
   summary.history = {0};
   return summary;
 }
@@ -100,10 +107,10 @@ LinearPrediction compiled::to_linear_prediction(const std::vector<Mode>& modes, 
   LinearPrediction result{predictor_of(poles), std::vector<Complex>(poles.size())};
   for (size_t k = 0; k < poles.size(); ++k) {
     const double t = sampling.t0 + double(k) * sampling.dt;
-    for (const Mode& mode : modes) {
-      result.initial[k] += mode.amplitude * std::polar(std::exp(mode.damping * t),
-                                                       2 * kPi * mode.frequency * t + mode.phase);
-    }
+    for (const Mode& mode : modes) result.initial[k] += value_of(mode, t);
+    require(is_finite(result.initial[k]), "the modes overflow at t = ", t,
+            "; amplitudes are those at t = 0, so count time from near t0");
+    require(is_finite(result.predictor[k]), "the predictor overflows; the dampings are too large");
     if (real) result.initial[k].imag(0), result.predictor[k].imag(0);
   }
   return result;

@@ -2,9 +2,6 @@
 
 #include <numeric>
 
-#include "least_squares/triangle.hpp"
-#include "signals/pole_fit.hpp"
-
 namespace orthofit {
 namespace {
 
@@ -74,13 +71,6 @@ void append_terms(const Cluster<S>& cluster, const S* c, double unit,
   }
 }
 
-// One mode, as weight * z^k in its cluster's direction of time; a real signal is the real part.
-struct Exponential {
-  Complex pole, z, weight;
-  bool backward;
-  Index column = -1;  // of its first parameter in the Jacobian, if it has any
-};
-
 // The weight is NaN for a pole that coincides with another.
 template <class S>
 Exponential exponential_of(const Cluster<S>& cluster, const S* c, Complex pole) {
@@ -94,73 +84,32 @@ Exponential exponential_of(const Cluster<S>& cluster, const S* c, Complex pole) 
   return {pole, z, weight * double(order_of<S>(pole)), cluster.backward};
 }
 
-// The Jacobian by the real and, where they exist, imaginary parts of log(weight) and log(z), with
-// each mode's columns divided by |weight|. A cluster with coinciding poles has its states instead.
 template <class S>
-Matrix<double> modal_jacobian(const Projection<S>& fit, std::vector<Exponential>& modes) {
-  const Index order = fit.order;
-  Matrix<S> combinations = Matrix<S>::Zero(2 * order, order * (is_complex<S> ? 4 : 2));
-  auto mode = modes.begin();
-  Index k = 0, column = 0;
-  for (const Cluster<S>& cluster : fit.clusters) {
-    const Index m = cluster.size();
-    const auto add = [&](const Vector<Complex>& states, bool both_parts) {
-      for (Complex turn : {Complex(1), Complex(0, 1)}) {
-        for (Index i = 0; i < 2 * m; ++i) {
-          combinations(k + i % m + i / m * order, column) = as_scalar<S>(turn * states[i]);
-        }
-        ++column;
-        if (!both_parts) break;
-      }
-    };
-    const auto end = mode + cluster.poles.size();
-    const bool separate =
-        std::all_of(mode, end, [](auto& e) { return is_finite(e.weight) && abs2(e.z) > 0; });
-    for (Index i = 0; !separate && i < 2 * m; ++i)
-      add(Vector<Complex>::Unit(2 * m, i), is_complex<S>);
-    for (; separate && mode != end; ++mode) {
-      const Matrix<Complex> u =
-          cluster.modal_combinations(mode->z) * std::polar(1.0, std::arg(mode->weight));
-      const bool both_parts = is_complex<S> || mode->pole.imag() > 0;
-      mode->column = column;
-      add(u.col(0), both_parts);
-      add(u.col(1) * mode->z, both_parts);
-    }
-    mode = end, k += m;
-  }
-  return stacked_parts(product(fit.parts[0].rows.leftCols(2 * order), combinations));
-}
-
-// The mode and its standard errors. R is the triangle of the modal Jacobian.
-template <class S>
-std::pair<Mode, Mode> mode_of(const Exponential& e, MatrixView<const double> R, Index length,
-                              double unit, double variance, const Sampling& sampling) {
+Mode mode_of(const Exponential& e, Index length, double unit, const Sampling& sampling) {
   // With time reversed, a real signal's upper pole goes with the conjugate of the term.
-  const double sign = e.backward ? -1 : 1, turn = is_complex<S> ? 1 : sign;
-  const double origin = -sampling.t0 / sampling.dt;  // t = 0, in samples
-  const double k = e.backward ? double(length - 1) - origin : origin;
-  const Complex z = e.z.imag() == 0 ? e.z.real() : e.z,
-                pole = e.pole.imag() == 0 ? e.pole.real() : e.pole;
+  const double sign = e.backward ? -1 : 1;
+  const double turn = is_complex<S> ? 1 : sign;
+  const Complex z = e.z.imag() == 0 ? e.z.real() : e.z;
+  const Complex pole = e.pole.imag() == 0 ? e.pole.real() : e.pole;
   const double log_modulus = std::log(std::max(std::abs(z), 1e-300));
-  Mode mode{std::arg(pole) / (2 * kPi * sampling.dt), sign * log_modulus / sampling.dt,
-            k == 0 ? unit * std::abs(e.weight)
-                   : std::exp(std::log(unit * std::abs(e.weight)) + k * log_modulus),
-            std::remainder(turn * (std::arg(e.weight) + k * std::arg(z)), 2 * kPi)};
-  if (mode.phase <= -kPi * (1 - kEpsilon)) mode.phase = kPi;
-  if (!is_finite(e.weight)) mode.amplitude = mode.phase = kNan;
-  if (e.column < 0) return {mode, {kNan, kNan, kNan, kNan}};
+  Mode mode{std::arg(pole) / (2 * kPi * sampling.dt), sign * log_modulus / sampling.dt, kNan, kNan};
+  if (!is_finite(e.weight)) return mode;
 
-  const Index parts = is_complex<S> || pole.imag() > 0 ? 2 : 1;
-  const auto deviation = [&](Index part, double of_weight, double of_z) {
-    if (part >= parts) return 0.0;
-    Vector<double> v = Vector<double>::Zero(R.cols);
-    v[e.column + part] = of_weight, v[e.column + parts + part] = of_z;
-    forward_substitute_adjoint(R, v.data());
-    return std::sqrt(variance) * v.norm() / std::abs(e.weight);
+  const double k = e.exponent_at(-sampling.t0 / sampling.dt, length);  // at t = 0
+  mode.phase = std::remainder(turn * (std::arg(e.weight) + k * std::arg(z)), 2 * kPi);
+  if (mode.phase <= -kPi * (1 - kEpsilon)) mode.phase = kPi;
+
+  const double size = unit * std::abs(e.weight);
+  const auto amplitude_at = [&](double exponent) {
+    return exponent == 0 ? size : std::exp(std::log(size) + exponent * log_modulus);
   };
-  return {mode,
-          {deviation(1, 0, 1) / (2 * kPi * sampling.dt), deviation(0, 0, 1) / sampling.dt,
-           mode.amplitude * deviation(0, 1, k), deviation(1, 1, k)}};
+  mode.amplitude = amplitude_at(k);
+  // A mode that is 0 at the first sample too has not underflowed through the choice of t0.
+  const bool is_lost =
+      !std::isnormal(mode.amplitude) &&
+      (mode.amplitude > 1 || std::isnormal(amplitude_at(e.exponent_at(0, length))));
+  if (is_lost) mode.amplitude = kNan;
+  return mode;
 }
 
 }  // namespace
@@ -188,7 +137,7 @@ void check_sampling(const Sampling& sampling) {
 }
 
 template <class S>
-void describe(const Projection<S>& fit, Index length, double unit, double variance,
+void describe(const Projection<S>& fit, Index length, double unit, const ErrorModel& errors,
               const Sampling& sampling, ExponentialSummary& summary) {
   summary.model = {sampling, length, {}};
   std::vector<Exponential> exponentials;
@@ -199,29 +148,33 @@ void describe(const Projection<S>& fit, Index length, double unit, double varian
       exponentials.push_back(exponential_of(cluster, c, pole));
     c += cluster.size();
   }
-  const Matrix<double> J = modal_jacobian(fit, exponentials);
-  Triangle<double> triangle(J.cols(), 0);
-  triangle.add(view(J));
+  std::vector<Mode> modes;
+  for (const Exponential& e : exponentials) modes.push_back(mode_of<S>(e, length, unit, sampling));
+  const std::vector<Mode> deviations =
+      standard_errors(fit, exponentials, modes, errors, length, sampling);
 
-  const auto key = [](const Exponential& e) {
-    return std::pair(std::atan2(e.pole.imag() + 0.0, e.pole.real()), -abs2(e.pole));
+  const auto key = [&](size_t i) {
+    const Complex pole = exponentials[i].pole;
+    return std::pair(std::atan2(pole.imag() + 0.0, pole.real()), -abs2(pole));
   };
-  std::stable_sort(exponentials.begin(), exponentials.end(),
-                   [&](auto& a, auto& b) { return key(a) < key(b); });
+  std::vector<size_t> by_frequency(modes.size());
+  std::iota(by_frequency.begin(), by_frequency.end(), 0);
+  std::stable_sort(by_frequency.begin(), by_frequency.end(),
+                   [&](size_t a, size_t b) { return key(a) < key(b); });
   Poles poles;
-  for (const Exponential& e : exponentials) {
-    const auto [mode, errors] = mode_of<S>(e, triangle.R(), length, unit, variance, sampling);
-    summary.modes.push_back(mode), summary.standard_errors.push_back(errors);
-    poles.push_back(e.pole);
+  for (const size_t i : by_frequency) {
+    summary.modes.push_back(modes[i]);
+    summary.standard_errors.push_back(deviations[i]);
+    poles.push_back(exponentials[i].pole);
   }
   summary.poles = all_poles<S>(poles);
   summary.predictor = predictor_of(summary.poles);
   for (Complex& p : summary.predictor) p = is_complex<S> ? p : p.real();
 }
 
-template void describe(const Projection<double>&, Index, double, double, const Sampling&,
+template void describe(const Projection<double>&, Index, double, const ErrorModel&, const Sampling&,
                        ExponentialSummary&);
-template void describe(const Projection<Complex>&, Index, double, double, const Sampling&,
-                       ExponentialSummary&);
+template void describe(const Projection<Complex>&, Index, double, const ErrorModel&,
+                       const Sampling&, ExponentialSummary&);
 
 }  // namespace orthofit

@@ -1,15 +1,14 @@
 // From a fit in the clusters' coordinates to what users read: modes, their errors, and a model.
 #pragma once
 
-#include "orthofit/compiled/exponentials.hpp"
-#include "signals/projection.hpp"
+#include "signals/standard_errors.hpp"
 
 namespace orthofit {
 
 // Fills in the poles, predictor, modes, standard errors and model of a fit, with derivatives, to
-// one record. `unit` is the data's, and `variance` that of a sample of weight 1 in the fit's units.
+// one record. `unit` is the data's.
 template <class S>
-void describe(const Projection<S>& fit, Index length, double unit, double variance,
+void describe(const Projection<S>& fit, Index length, double unit, const ErrorModel& errors,
               const Sampling& sampling, ExponentialSummary& summary);
 
 // p with z^n - p[0] z^(n - 1) - ... = the product of z - pole.

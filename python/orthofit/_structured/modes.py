@@ -1,6 +1,7 @@
 """A sum of damped exponentials: its modes, predictions and pictures."""
 
 import math
+import warnings
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, overload
 
@@ -24,7 +25,7 @@ MODE_ROWS = *MODE_FIELDS, *(f"stderr of {name}" for name in MODE_FIELDS)  # the 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class ModeErrors(Result):
-    """The standard errors of each mode of an `ExponentialFit`."""
+    """The standard errors of each mode of an `ExponentialFit`; NaN where none would be true."""
 
     frequencies: Array
     """In cycles per unit of time."""
@@ -56,7 +57,8 @@ class ExponentialFit(StackableResult):
     dampings: Array
     """Per unit of time; negative for a decay."""
     amplitudes: Array
-    """At t = 0. NaN, like the phase, where poles coincide."""
+    """At t = 0. NaN, like the phase, where poles coincide. NaN with a `RuntimeWarning` where t = 0
+    is so far from the record that the amplitude there overflows or underflows."""
     phases: Array
     """In radians, at t = 0."""
     stderr: ModeErrors = field(repr=False)
@@ -80,12 +82,19 @@ class ExponentialFit(StackableResult):
     @overload
     def predict(self, t: ArrayLike) -> Array: ...
     def predict(self, t: ArrayLike) -> Array:
-        """The model at any times, in the record or beyond it. A stack's axes come first."""
+        """The model at any times, in the record or beyond it. A stack's axes come first.
+
+        A value that overflows comes with a `RuntimeWarning`.
+        """
         times, leading = as_real_array(t, "t"), self._terms.shape[:-2]
         terms = as_array(self._terms, "terms").reshape(math.prod(leading), *self._terms.shape[-2:])
         values = _core.predict_exponentials(
             terms, self._length, self.dt, self.t0, times.ravel(), self.approx
         )
+        is_finite = np.isfinite(values)
+        if not is_finite.all() and not is_finite[np.ravel(self.order) > 0].all():
+            message = f"the model overflows at some t; its record starts at t0 = {self.t0}"
+            warnings.warn(message, RuntimeWarning, stacklevel=2)
         return values.reshape(leading + times.shape)[()]
 
     def plot(
@@ -129,4 +138,12 @@ def assembled(fields: dict[str, Any]) -> ExponentialFit:
     fields["stderr"] = make(ModeErrors, dict(zip(MODE_FIELDS, errors, strict=True)))
     if fields["approx"].dtype.kind != "c":
         fields["predictor"] = fields["predictor"].real.copy()
+    # Coinciding poles have no phase either.
+    if fields["t0"] and np.any(np.isnan(fields["amplitudes"]) & np.isfinite(fields["phases"])):
+        message = (
+            f"amplitudes are those at t = 0, and with t0 = {fields['t0']} some are beyond the "
+            "range of a float, so they are NaN; pass t0=0 for those at the first sample. approx "
+            "and predict are not affected"
+        )
+        warnings.warn(message, RuntimeWarning, stacklevel=3)
     return make(ExponentialFit, fields)

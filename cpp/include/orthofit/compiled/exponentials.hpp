@@ -35,6 +35,8 @@ struct ExponentialOptions : IterationOptions, Sampling {
 };
 
 // amplitude exp(damping t) cos(2 pi frequency t + phase), or exp(i ...) in a complex signal.
+// Amplitude and phase are NaN where poles coincide. The amplitude alone is NaN where t = 0 is so
+// far from the record that it would overflow or underflow; count time from near t0 instead.
 struct Mode {
   double frequency, damping, amplitude, phase;
 };
@@ -53,10 +55,10 @@ struct ExponentialModel : Sampling {
 };
 
 struct ExponentialSummary : IterationSummary {
-  std::vector<Complex> poles;      // `order` of them, in the order of the modes
-  std::vector<Complex> predictor;  // w(k) = predictor[0] w(k - 1) + ...; real for a real signal
-  std::vector<Mode> modes;         // by rising frequency
-  std::vector<Mode> standard_errors;
+  std::vector<Complex> poles;         // `order` of them, in the order of the modes
+  std::vector<Complex> predictor;     // w(k) = predictor[0] w(k - 1) + ...; real for a real signal
+  std::vector<Mode> modes;            // by rising frequency
+  std::vector<Mode> standard_errors;  // NaN where none would cover the truth as often as it claims
   ExponentialModel model;
 };
 
@@ -79,7 +81,7 @@ Outcome fit_exponentials(MatrixView<const Scalar> w, MatrixView<const double> we
                          std::optional<Index> order, const ExponentialOptions& options,
                          const StackOptions& stack, Scalar* approx, ExponentialSummary* summaries);
 
-// The model at any finite times.
+// The model at any finite times. Far from the record it may overflow.
 template <class Scalar>
 void predict(const ExponentialModel& model, VectorView<const double> times, Scalar* out);
 
