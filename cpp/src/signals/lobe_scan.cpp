@@ -1,12 +1,14 @@
 #include "signals/lobe_scan.hpp"
 
+#include <array>
+
 #include "least_squares/pivoted_qr.hpp"
 #include "signals/basis.hpp"
 
 namespace orthofit {
 namespace {
 
-// Frequencies in each resolution cell. A parabola then gives a peak's height to about 0.1 %.
+// Frequencies in each resolution cell, enough to interpolate the height of a peak.
 constexpr Index kOversampling = 4;
 // A column of unit length that is this near to the span of the others adds nothing to Q.
 constexpr double kDependent = 1e-8;
@@ -15,11 +17,18 @@ constexpr double kLeastNovelty = 1e-9;
 // Ordinary weights are at most this, and exact samples count as such.
 constexpr double kHeaviest = 2;
 
-// The top of the parabola through three values of which the middle one is the highest.
+// The peak near f[2], the highest of five evenly spaced values. A parabola through three finds its
+// place. Neighbouring lobes differ so little that its height needs Stirling's formula on all five.
 struct Peak {
-  Peak(double left, double middle, double right)
-      : shift((right - left) / (2 * (2 * middle - left - right))),
-        height(middle + (right - left) * shift / 4) {}
+  explicit Peak(const std::array<double, 5>& f) {
+    const double first = (f[3] - f[1]) / 2;
+    const double second = f[3] - 2 * f[2] + f[1];
+    const double third = (f[4] - f[0]) / 2 - 2 * first;
+    const double fourth = f[4] - 2 * f[2] + f[0] - 4 * second;
+    shift = -first / second;
+    const double higher_terms = (abs2(shift) - 1) * (third / 6 + shift * fourth / 24);
+    height = f[2] + shift * (first + shift * second / 2 + higher_terms);
+  }
 
   double shift, height;
 };
@@ -125,12 +134,14 @@ std::vector<Candidate> LobeScan<S>::candidates(double rate, Index count) const {
 
   const Index bins = gains.size();
   const Index margin = is_complex<S> ? 0 : 1;
+  const auto at = [&](Index k) {
+    if (!is_complex<S>) return gains[std::clamp<Index>(k, 0, bins - 1)];
+    return gains[k < 0 ? k + bins : k < bins ? k : k - bins];
+  };
   std::vector<std::pair<double, double>> peaks;  // the height and the bin
   for (Index k = margin; k < bins - margin; ++k) {
-    const double left = gains[k > 0 ? k - 1 : bins - 1];
-    const double right = gains[k + 1 < bins ? k + 1 : 0];
-    if (gains[k] <= left || gains[k] < right) continue;
-    const Peak peak(left, gains[k], right);
+    if (gains[k] <= at(k - 1) || gains[k] < at(k + 1)) continue;
+    const Peak peak({at(k - 2), at(k - 1), gains[k], at(k + 1), at(k + 2)});
     peaks.emplace_back(peak.height, double(k) + peak.shift);
   }
   const auto last = peaks.begin() + std::min(count, Index(peaks.size()));

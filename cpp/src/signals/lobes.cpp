@@ -8,7 +8,11 @@ namespace {
 
 // The first of two dropped modes is placed while the other still distorts the scan, so its right
 // lobe may rank as low as this.
-constexpr Index kBeamWidth = 12;
+constexpr Index kPairWidth = 6;
+// A mode's own lobe, and two on each side.
+constexpr Index kNeighbours = 5;
+// Growing from nothing, all the modes that are still missing distort it.
+constexpr Index kFreshWidth = 12;
 // The scan ranks whole sets of poles well. This many of them descend, for this many steps.
 constexpr Index kFinalists = 6;
 constexpr Index kFinalSteps = 15;
@@ -34,12 +38,35 @@ struct Offer {
   Poles poles;
 };
 
-std::vector<Poles> cheapest(std::vector<Offer> offers, Index count) {
+// The poles that have none of `others` on their own lobe, in a record of this length.
+Poles unmatched(const Poles& poles, const Poles& others, Index length) {
+  const double half_cell = kPi / double(length);
+  Poles lone;
+  for (const Complex pole : poles) {
+    const auto is_near = [&](Complex z) { return std::abs(std::arg(z * conj(pole))) < half_cell; };
+    if (std::none_of(others.begin(), others.end(), is_near)) lone.push_back(pole);
+  }
+  return lone;
+}
+
+// The beam reaches one set of lobes by several routes, of which the cheapest stands for all.
+std::vector<Poles> cheapest(std::vector<Offer> offers, Index count, Index length) {
   std::stable_sort(offers.begin(), offers.end(), [](auto& a, auto& b) { return a.cost < b.cost; });
   std::vector<Poles> best;
-  for (Index i = 0; i < std::min(count, Index(offers.size())); ++i)
-    best.push_back(std::move(offers[i].poles));
+  for (Offer& offer : offers) {
+    if (Index(best.size()) == count) break;
+    const auto is_same = [&](const Poles& other) {
+      return unmatched(offer.poles, other, length).empty() &&
+             unmatched(other, offer.poles, length).empty();
+    };
+    if (std::none_of(best.begin(), best.end(), is_same)) best.push_back(std::move(offer.poles));
+  }
   return best;
+}
+
+// Of growth, per sample.
+double rate_of(Complex pole) {
+  return std::clamp(std::log(std::abs(pole)), -kFastestRate, kFastestRate);
 }
 
 // Takes the first of `others` if it is a lower minimum.
@@ -66,7 +93,7 @@ bool LobeSearch<S>::needs_joint_moves(const PoleFit<S>& fit) const {
 }
 
 template <class S>
-typename LobeSearch<S>::Fits LobeSearch<S>::regrown(const Poles& kept,
+typename LobeSearch<S>::Fits LobeSearch<S>::regrown(const std::vector<Poles>& roots,
                                                     const std::vector<double>& rates, Index order,
                                                     Index width) const {
   std::vector<std::vector<Offer>> offers(order + 1);  // by their order
@@ -87,11 +114,13 @@ typename LobeSearch<S>::Fits LobeSearch<S>::regrown(const Poles& kept,
       }
     }
   };
-  offer_children(kept);
-  for (Index level = order_of<S>(kept) + 1; level < order; ++level) {
-    for (const Poles& parent : cheapest(std::move(offers[level]), width)) offer_children(parent);
+  for (const Poles& root : roots) offer_children(root);
+  for (Index level = 1; level < order; ++level) {
+    for (const Poles& parent : cheapest(std::move(offers[level]), width, signal_.length))
+      offer_children(parent);
   }
-  Fits fits = search_.rough_fits(cheapest(std::move(offers[order]), kFinalists), kFinalSteps);
+  Fits fits = search_.rough_fits(cheapest(std::move(offers[order]), kFinalists, signal_.length),
+                                 kFinalSteps);
   sort_distinct(fits);
   return fits;
 }
@@ -110,13 +139,29 @@ typename LobeSearch<S>::Fits LobeSearch<S>::replacements(const PoleFit<S>& fit,
   Poles kept;
   for (size_t i = 0; i < poles.size(); ++i) {
     if (std::count(dropped.begin(), dropped.end(), i)) {
-      add_rate(std::clamp(std::log(std::abs(poles[i])), -kFastestRate, kFastestRate));
+      add_rate(rate_of(poles[i]));
     } else {
       kept.push_back(poles[i]);
     }
   }
   add_rate(0);
-  return regrown(kept, rates, fit.projection().order, dropped.size() > 1 ? kBeamWidth : 1);
+  const Index order = fit.projection().order;
+  if (dropped.size() == 1) return regrown({kept}, rates, order, 1);
+
+  // With both gone, the scan may see one blend of two modes. So each also takes its best lobes
+  // beside the other, which is then chosen again.
+  std::vector<Poles> roots = {kept};
+  for (const size_t i : dropped) {
+    Poles others = poles;
+    others.erase(others.begin() + i);
+    const LobeScan<S> scan(signal_, others);
+    for (const Candidate& c : scan.candidates(rate_of(poles[i]), kNeighbours)) {
+      if (order_of<S>(c.pole) != order_of<S>(poles[i])) continue;
+      roots.push_back(kept);
+      roots.back().push_back(c.pole);
+    }
+  }
+  return regrown(roots, rates, order, kPairWidth);
 }
 
 template <class S>
@@ -161,7 +206,7 @@ PoleFit<S> LobeSearch<S>::after_all_moves(PoleFit<S> fit) const {
   fit = after_single_moves(std::move(fit));
   if (is_final(fit) || !needs_joint_moves(fit)) return fit;
 
-  Fits fresh = regrown({}, {0, -kFreshDecay / double(signal_.length)}, order, kBeamWidth);
+  Fits fresh = regrown({Poles()}, {0, -kFreshDecay / double(signal_.length)}, order, kFreshWidth);
   for (size_t i = 0; i < std::min(kFreshStarts, fresh.size()) && !is_final(fit); ++i)
     improve(fit, {after_single_moves(std::move(fresh[i]))});
 
@@ -173,21 +218,14 @@ PoleFit<S> LobeSearch<S>::after_all_moves(PoleFit<S> fit) const {
 template <class S>
 Poles LobeSearch<S>::ambiguous_poles(const PoleFit<S>& fit, double bound) const {
   const Poles poles = fit.poles();
-  const double half_cell = kPi / double(signal_.length);
   Poles ambiguous;
-  const auto compare_with = [&](const Poles& others) {
-    for (const Complex pole : poles) {
-      const auto is_near = [&](Complex z) {
-        return std::abs(std::arg(z * conj(pole))) < half_cell;
-      };
-      if (std::none_of(others.begin(), others.end(), is_near)) ambiguous.push_back(pole);
-    }
-  };
   std::vector<Modes> moves = pairs(fit);
   for (size_t i = 0; i < poles.size(); ++i) moves.push_back({i});
   for (const Modes& dropped : moves) {
     for (const PoleFit<S>& rival : replacements(fit, dropped)) {
-      if (rival.cost() < bound) compare_with(rival.poles());
+      if (!(rival.cost() < bound)) continue;
+      const Poles lone = unmatched(poles, rival.poles(), signal_.length);
+      ambiguous.insert(ambiguous.end(), lone.begin(), lone.end());
     }
   }
   return ambiguous;

@@ -27,9 +27,10 @@ class LobeSearch {
   using Fits = std::vector<PoleFit<S>>;
   using Modes = std::vector<size_t>;  // positions among the poles of a fit
 
-  // The best distinct fits of this order that grow from `kept` by new poles of the given rates.
-  // `width` sets of poles go on from each order on the way.
-  Fits regrown(const Poles& kept, const std::vector<double>& rates, Index order, Index width) const;
+  // The best distinct fits of this order that grow from the `roots` by new poles of the given
+  // rates. `width` sets of poles go on from each order on the way.
+  Fits regrown(const std::vector<Poles>& roots, const std::vector<double>& rates, Index order,
+               Index width) const;
   // The best fits that have other poles in place of the dropped ones.
   Fits replacements(const PoleFit<S>& fit, const Modes& dropped) const;
   // Those worth dropping together, the closest first.
