@@ -161,7 +161,9 @@ SOLVERS = {
     "fit_exponentials order": lambda A, y, s: fields(of.fit_exponentials(tone(y)), order=0, cost=2),
     "identify": lambda A, y, s: fields(of.identify(A.sum(axis=1), response(A, y), 1), y=1, cost=2),
     "identify all": lambda A, y, s: fields(
-        of.identify(A.sum(axis=1), response(A, y), 1, errors="all", offset=True), y=1, cost=2
+        of.identify(A.sum(axis=1), response(A, y), 1, errors="all", offset=True, tolerance=1e-12),
+        y=1,
+        cost=2,
     ),
     "approximate_gcd": lambda A, y, s: fields(
         of.approximate_gcd([y[:8], A.sum(axis=1)[:8]], 1), cost=2
