@@ -182,6 +182,31 @@ except KeyboardInterrupt:
     assert output(program) == ["interrupted"]
 
 
+def test_ctrl_c_ends_each_wait_for_a_shared_rls():
+    program = """
+import pickle, signal, threading, time
+shared, a = of.RLS(500), np.ones(500)
+rows = np.broadcast_to(a, (10**6, 500))
+threading.Thread(target=shared.run, args=(rows, rows[:, 0]), daemon=True).start()
+signal.signal(signal.SIGALRM, signal.default_int_handler)
+for call in (
+    lambda: shared.update(a, 1.0),
+    lambda: shared.update(list(a), 1),
+    lambda: shared.run(rows[:2], a[:2]),
+    lambda: shared.x,
+    lambda: pickle.dumps(shared),
+):
+    signal.setitimer(signal.ITIMER_REAL, 0.1)
+    patience = time.monotonic() + 20
+    try:
+        while time.monotonic() < patience:
+            call()
+    except KeyboardInterrupt:
+        print("interrupted")
+"""
+    assert output(program) == ["interrupted"] * 5
+
+
 def test_a_callback_may_make_a_brief_call_when_a_look_for_ctrl_c_is_due():
     answers = []
 

@@ -3,7 +3,9 @@
 
 #include <chrono>
 #include <mutex>
+#include <optional>
 #include <thread>
+#include <type_traits>
 
 #include "bindings.hpp"
 
@@ -21,16 +23,20 @@ class Locked {
   // Returns f(object). The caller holds the GIL.
   template <class F>
   auto use(const F& f) {
-    if (user_ == std::this_thread::get_id()) {
-      throw std::runtime_error(
-          "this object is in use by the call that a signal handler interrupted");
-    }
-    if (forks_ != fork_count) recover_from_fork();
-    std::unique_lock lock(mutex_, std::try_to_lock);
+    std::unique_lock lock = try_lock();
     if (!lock) {
       const WithoutGil released;  // its holder may be waiting for the GIL
       while (!lock.try_lock_for(std::chrono::milliseconds(50))) poll_signals();
     }
+    const Use mark(user_);
+    return f(object_);
+  }
+
+  // The same without waiting: it returns nothing if another thread has the object.
+  template <class F>
+  auto use_if_free(const F& f) -> std::optional<std::invoke_result_t<F, T&>> {
+    const std::unique_lock lock = try_lock();
+    if (!lock) return {};
     const Use mark(user_);
     return f(object_);
   }
@@ -41,6 +47,15 @@ class Locked {
     ~Use() { user = {}; }
     std::thread::id& user;
   };
+
+  std::unique_lock<std::timed_mutex> try_lock() {
+    if (user_ == std::this_thread::get_id()) {
+      throw std::runtime_error(
+          "this object is in use by the call that a signal handler interrupted");
+    }
+    if (forks_ != fork_count) recover_from_fork();
+    return {mutex_, std::try_to_lock};
+  }
 
   // The parent's other threads are gone. One may have had the mutex and not yet begun its call.
   void recover_from_fork() {

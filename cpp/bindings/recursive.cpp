@@ -49,16 +49,19 @@ py::tuple run(compiled::RLS<S>& rls, py::handle A, py::handle y, py::handle weig
 
 using SharedRls = Locked<compiled::RLS<double>>;
 
-// Takes (a, y, weight). The context is (a capsule of the RLS, its owner).
+// Takes (a, y, weight). The context is (a capsule of the RLS, its owner). It leaves a wait to the
+// general way: a shortcut drops exceptions, and would drop that of a signal handler.
 py::object update_plain(PyObject* context, PyObject* const* given) {
   if (!is_plain_array(given[0], 1) || !PyFloat_Check(given[1]) || !PyFloat_Check(given[2]))
     return {};
   auto* shared =
       static_cast<SharedRls*>(PyCapsule_GetPointer(PyTuple_GET_ITEM(context, 0), nullptr));
-  return py::float_(shared->use([&](compiled::RLS<double>& rls) {
+  const std::optional<double> error = shared->use_if_free([&](compiled::RLS<double>& rls) {
     return rls.update(vector_of<double>(given[0]), PyFloat_AS_DOUBLE(given[1]),
                       PyFloat_AS_DOUBLE(given[2]));
-  }));
+  });
+  if (!error) return {};
+  return py::float_(*error);
 }
 
 template <class S>
