@@ -1,9 +1,19 @@
 #include "recursive/window.hpp"
 
 #include "core/threads.hpp"
-#include "least_squares/condensed.hpp"
+#include "least_squares/regularised.hpp"
 
 namespace orthofit {
+namespace {
+
+// Where a ridge or rows that have faded are all that decides a direction, the rounding error of
+// the other rows moves x by epsilon / s^2 of the residual, for the relative singular value s. A
+// triangle is trusted with such rows above this s; most pass only above 16 times that.
+constexpr double kLeastFaintValue = 1e-6;
+// A row excites a direction if its share there is more than this part of the usual one.
+constexpr double kLeastShare = 1e-4;
+
+}  // namespace
 
 template <class S>
 Window<S>::Window(Index n, Index k, Index width, Options options)
@@ -93,6 +103,14 @@ void Window<S>::build_suffixes(Index pivot, Index from) {
   blank_ = 0;
 }
 
+// The rows that the longest run from `start` shares, without the ridge.
+template <class S>
+void Window<S>::merge_top(Index start, Triangle<S>& top) {
+  const Index suffix = std::max((start - pivot_) / longest_run(), blank_);
+  top.assign(recent_);
+  fold_packed(top, &suffixes_[suffix * (n_ + 1) * (n_ + k_)], fade(start - pivot_));
+}
+
 template <class S>
 void Window<S>::build_top(Index start, Triangle<S>& top) {
   const Index run = longest_run(), period = width_ / run * run, pivot = start - start % period;
@@ -105,8 +123,7 @@ void Window<S>::build_top(Index start, Triangle<S>& top) {
     if (options_.forgetting < 1) recent_.assign(recent_, std::sqrt(fade(run)));
     fold(recent_, recent_end_ + 1, recent_end_ + run + 1, recent_end_ + run);
   }
-  top.assign(recent_);
-  fold_packed(top, &suffixes_[std::max(index, blank_) * (n_ + 1) * (n_ + k_)], fade(start - pivot));
+  merge_top(start, top);
   if (options_.ridge == 0) return;
   S* prior = &suffixes_[width_ / run * (n_ + 1) * (n_ + k_)];
   const MatrixView<S> rows{prior, n_ + 1, n_ + k_, n_ + k_, 1};
@@ -161,12 +178,78 @@ bool Window<S>::has_stiff_weights() const {
                    std::max(ranges_[0].heaviest, ranges_[1].heaviest)});
 }
 
-// The window's rows and those of the ridge, with their weights now.
+// Whether forgetting alone makes the weights stiff.
 template <class S>
-Matrix<S> Window<S>::gathered(Vector<double>& weights) const {
-  const Index count = next_ - oldest(), c = n_ + k_, prior = options_.ridge > 0 ? n_ : 0;
+bool Window<S>::has_faded_rows() const {
+  return is_stiff({fade(next_ - oldest()), 1});
+}
+
+// Whether the ridge in the latest triangle can still change a digit of x. It cannot once it is
+// epsilon of the rounding error in every column.
+template <class S>
+bool Window<S>::has_ridge() const {
+  const double root = std::sqrt(ridge_now());
+  for (Index j = 0; j < n_; ++j) {
+    if (root * scales_[j] > abs2(kEpsilon) * norms_[j]) return true;
+  }
+  return false;
+}
+
+// Like level(0), which must be up to date, in O(n^3).
+template <class S>
+const Triangle<S>& Window<S>::rows_without_ridge() {
+  const Index now = next_ - 1;
+  const Index start = now & -longest_run();
+  merge_top(start, spare_);
+  spare_.assign(spare_, std::sqrt(fade(now - start)));
+  fold(spare_, start + 1, next_, now);
+  fold(spare_, next_ - width_, start + longest_run() - width_, now);
+  return spare_;
+}
+
+// Whether the triangle has a weak direction that its latest row does not excite. A timestamp's is
+// weak too, but each row excites it.
+template <class S>
+bool Window<S>::rests_on_faded_rows(const Triangle<S>& triangle) const {
+  if (valid_ == 0) return false;
+  Index latest = next_ - 1;
+  while (ring_weights_[latest % width_] == 0) --latest;
+  const S* row = &ring_[latest % width_ * (n_ + k_)];
+  const double root = std::sqrt(ring_weights_[latest % width_] * fade(next_ - 1 - latest));
+
+  Vector<double> norms;
+  const Reduced<S> reduced = reduce_scaled<S>(map(triangle.R()), n_, rcond(), norms);
+  const auto R = reduced.rows.leftCols(reduced.rank());
+  Vector<S> shares(reduced.rank());  // each relative to its pivot
+  for (Index i = 0; i < shares.size(); ++i) {
+    const Index j = reduced.order[i];
+    shares[i] = conj(row[j]) * scales_[j] * root / norms[j];
+  }
+  forward_substitute_adjoint(view(R), shares.data());
+
+  const double least = kLeastShare * std::sqrt(1 - options_.forgetting);
+  for (Index i = 0; i < shares.size(); ++i) {
+    const double pivot = std::abs(R(i, i));
+    const bool is_excited = std::abs(shares[i]) > std::max(least, rcond() / pivot);
+    if (pivot < kLeastShare && !is_excited) return true;
+  }
+  return false;
+}
+
+template <class S>
+Matrix<S> Window<S>::unscaled_rows(const Triangle<S>& triangle) const {
+  Matrix<S> M = rows_of(triangle);
+  for (Index j = 0; scaled_ && j < n_ + k_; ++j) M.col(j) /= scales_[j];
+  return M;
+}
+
+// The window's rows, then those of the ridge if it is wanted, with their weights now.
+template <class S>
+Matrix<S> Window<S>::gathered(Vector<double>& weights, bool with_ridge) const {
+  const Index count = next_ - oldest(), c = n_ + k_;
+  const Index prior = with_ridge && options_.ridge > 0 ? n_ : 0;
   Matrix<S> M = Matrix<S>::Zero(count + prior, c);
-  weights.setConstant(count + prior, options_.ridge * fade(next_));
+  weights.setConstant(count + prior, ridge_now());
   for (Index i = 0; i < count; ++i) {
     const Index slot = (oldest() + i) % width_;
     for (Index j = 0; j < c; ++j) M(i, j) = ring_[slot * c + j];
@@ -182,7 +265,7 @@ Matrix<S> Window<S>::gathered(Vector<double>& weights) const {
 template <class S>
 void Window<S>::rescale() {
   Vector<double> weights;
-  const Matrix<S> M = gathered(weights);
+  const Matrix<S> M = gathered(weights, true);
   unit_column_scales(view(M), vector_view(weights), scales_.data());
   scaled_ = false;
   for (double& scale : scales_) {
@@ -195,40 +278,81 @@ void Window<S>::rescale() {
 template <class S>
 Index Window<S>::solve(S* x) {
   const MatrixView<S> X{x, n_, k_, k_, 1};
-  const double rcond = default_rcond(next_ - oldest(), n_);
   direct_ = next_ == first_ || has_stiff_weights();
-  if (!direct_ && !is_safe(level(0))) rescale(), direct_ = !is_safe(level(0));
-  Matrix<S> M;
-  Vector<double> weights;
-  if (direct_) {
-    M = gathered(weights);
-  } else {
-    const Triangle<S>& triangle = level(0);
-    for (Index j = 0; j < k_; ++j) residuals_[j] = std::sqrt(triangle.rss()[j]) / scales_[n_ + j];
-    if (is_clearly_nonsingular(triangle.R(), norms_.data(), rcond * std::sqrt(double(n_)))) {
-      triangle.solve(X);
-      for (Index i = 0; scaled_ && i < n_ * k_; ++i) x[i] *= scales_[i / k_] / scales_[n_ + i % k_];
-      return n_;
-    }
-    M = rows_of(triangle);
-    for (Index j = 0; scaled_ && j < n_ + k_; ++j) M.col(j) /= scales_[j];
+  if (!direct_ && !is_safe(level(0))) {
+    rescale();
+    direct_ = !is_safe(level(0));
   }
-  // The shortest step from x0.
-  Matrix<S> start = Matrix<S>::Zero(n_, k_), step = start;
+  if (direct_) return solve_from_rows(X);
+
+  const Triangle<S>& triangle = level(0);
+  const auto is_clear = [&](const Triangle<S>& of, double floor) {
+    return is_clearly_nonsingular(of.R(), norms_.data(), floor);
+  };
+  const bool may_be_faint = options_.ridge > 0 || options_.forgetting < 1;
+  if (may_be_faint && is_clear(triangle, kLeastFaintValue)) return solve_full_rank(triangle, X);
+
+  // The rank is that of the rows alone, so that their rounding error is gone before a ridge joins.
+  const bool with_ridge = options_.ridge > 0 && has_ridge();
+  const Triangle<S>& rows = with_ridge ? rows_without_ridge() : triangle;
+  direct_ = has_faded_rows() && rests_on_faded_rows(rows);
+  if (direct_) return solve_from_rows(X);
+  if (is_clear(rows, rcond() * std::sqrt(double(n_)))) return solve_full_rank(triangle, X);
+
+  const Index rank = solve_any_rank(unscaled_rows(rows), {}, with_ridge ? ridge_now() : 0, X);
+  for (Index j = 0; j < k_; ++j) residuals_[j] = std::hypot(residuals_[j], left_over(rows, j));
+  return rank < n_ && with_ridge ? rank_of(unscaled_rows(triangle), {}) : rank;
+}
+
+template <class S>
+Index Window<S>::solve_full_rank(const Triangle<S>& triangle, MatrixView<S> X) {
+  triangle.solve(X);
+  for (Index j = 0; j < k_; ++j) {
+    residuals_[j] = left_over(triangle, j);
+    for (Index i = 0; scaled_ && i < n_; ++i) X(i, j) *= scales_[i] / scales_[n_ + j];
+  }
+  return n_;
+}
+
+template <class S>
+Index Window<S>::solve_from_rows(MatrixView<S> X) {
+  Vector<double> weights;
+  Matrix<S> M = gathered(weights, false);
+  const Index rank = solve_any_rank(std::move(M), weights, ridge_now(), X);
+  if (rank == n_ || options_.ridge == 0) return rank;
+  M = gathered(weights, true);
+  return rank_of(M, weights);
+}
+
+// The shortest step from x0 for the rows M = [A Y], whose weights may be empty. Returns their rank.
+template <class S>
+Index Window<S>::solve_any_rank(Matrix<S> M, const Vector<double>& weights, double ridge,
+                                MatrixView<S> X) {
+  Matrix<S> start = Matrix<S>::Zero(n_, k_);
   for (size_t i = 0; i < options_.x0.size(); ++i) start.row(i).fill(options_.x0[i]);
-  if (!options_.x0.empty())
-    multiply<S>(view(M.leftCols(n_)), view(start), out(M.rightCols(k_)), {-1, true});
-  std::vector<double> more(k_);
+  const MatrixView<const S> A = view(M.leftCols(n_));
+  const MatrixView<const S> Y = view(M.rightCols(k_));
+  if (!options_.x0.empty()) multiply<S>(A, view(start), out(M.rightCols(k_)), {-1, true});
+
+  Matrix<S> step = Matrix<S>::Zero(n_, k_);
+  std::vector<double> rss(k_);
   Index rank = 0;
-  if (M.rows() > 0) {
-    rank = compiled::lstsq(view(M.leftCols(n_)), view(M.rightCols(k_)),
-                           {vector_view(weights), rcond}, out(step), more.data())
-               .rank;
+  if (M.rows() > 0 && ridge == 0) {
+    rank = compiled::lstsq(A, Y, {vector_view(weights), rcond()}, out(step), rss.data()).rank;
+  } else if (M.rows() > 0) {
+    const Condensed<S> data = condense(A, Y, {vector_view(weights), next_ - oldest()});
+    step = standard_ridge(data, ridge);
+    rank = data.A.rows();
   }
   map(X) = start + step;
-  for (Index j = 0; j < k_; ++j)
-    residuals_[j] = std::hypot(std::sqrt(more[j]), direct_ ? 0 : residuals_[j]);
+  for (Index j = 0; j < k_; ++j) residuals_[j] = std::sqrt(rss[j]);
   return rank;
+}
+
+template <class S>
+Index Window<S>::rank_of(const Matrix<S>& M, const Vector<double>& weights) const {
+  const CondenseOptions options{vector_view(weights), next_ - oldest()};
+  return condense<S>(view(M.leftCols(n_)), {nullptr, M.rows(), 0}, options).A.rows();
 }
 
 template <class S>
@@ -236,7 +360,7 @@ void Window<S>::inverse_factor(S* G) {
   const MatrixView<S> inverse{G, n_, n_, n_, 1};
   if (direct_) {
     Vector<double> weights;
-    const Matrix<S> M = gathered(weights);
+    const Matrix<S> M = gathered(weights, true);
     const Matrix<S> A =
         condense<S>(view(M.leftCols(n_)), {nullptr, M.rows(), 0}, {vector_view(weights)}).A;
     Matrix<S> problem(A.rows(), 2 * n_);

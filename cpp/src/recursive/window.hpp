@@ -29,9 +29,10 @@ class Window {
   // A row of weight 0 holds its position, and its entries are not read.
   void push(VectorView<const S> a, VectorView<const S> y, double weight);
 
-  // The minimisers nearest to x0 (n x k, by rows). Returns the rank.
+  // The minimisers nearest to x0 (n x k, by rows). Returns the rank, to which a ridge counts while
+  // it is above the rounding error of the rows.
   Index solve(S* x);
-  // After a solve: the norm of the weighted residual of column j.
+  // After a solve without a ridge: the norm of the weighted residual of column j.
   double residual(Index j) const { return residuals_[j]; }
   // After a solve of full rank: a G, n x n by rows, for which G G^H inverts the weighted A^H A.
   void inverse_factor(S* G);
@@ -56,6 +57,7 @@ class Window {
 
   Triangle<S>& level(int index);
   void build_top(Index start, Triangle<S>& top);
+  void merge_top(Index start, Triangle<S>& top);
   void build_suffixes(Index pivot, Index from);
   void fold(Triangle<S>& triangle, Index first, Index end, Index now);
   void fold_packed(Triangle<S>& triangle, const S* packed, double weight);
@@ -63,7 +65,23 @@ class Window {
   bool is_safe(const Triangle<S>& triangle);
   bool has_stiff_weights() const;
   void rescale();
-  Matrix<S> gathered(Vector<double>& weights) const;
+  bool has_faded_rows() const;
+  bool has_ridge() const;
+  const Triangle<S>& rows_without_ridge();
+  bool rests_on_faded_rows(const Triangle<S>& triangle) const;
+  Matrix<S> unscaled_rows(const Triangle<S>& triangle) const;
+  Matrix<S> gathered(Vector<double>& weights, bool with_ridge) const;
+  // These write x and the residuals, and return the rank.
+  Index solve_full_rank(const Triangle<S>& triangle, MatrixView<S> X);
+  Index solve_from_rows(MatrixView<S> X);
+  Index solve_any_rank(Matrix<S> M, const Vector<double>& weights, double ridge, MatrixView<S> X);
+
+  Index rank_of(const Matrix<S>& M, const Vector<double>& weights) const;
+  double left_over(const Triangle<S>& triangle, Index j) const {
+    return std::sqrt(triangle.rss()[j]) / scales_[n_ + j];
+  }
+  double ridge_now() const { return options_.ridge * fade(next_); }
+  double rcond() const { return default_rcond(next_ - oldest(), n_); }
   double fade(Index age) const {
     return options_.forgetting < 1 ? std::pow(options_.forgetting, double(age)) : 1;
   }
