@@ -6,23 +6,23 @@
 // than parameters.
 #include "core/threads.hpp"
 #include "orthofit/compiled/structured.hpp"
-#include "signals/classical.hpp"
-#include "signals/modes.hpp"
+#include "structured/gcd_starts.hpp"
 #include "structured/kernel_fit.hpp"
-#include "structured/starts.hpp"
 
 namespace orthofit {
 namespace {
 
-using Polynomial = Vector<double>;
 constexpr Index kMaxDegree = 1000;
 
-// The matrix that multiplies a polynomial of `size` coefficients by g.
-Matrix<double> convolution(const Polynomial& g, Index size) {
-  Matrix<double> M = Matrix<double>::Zero(g.size() + size - 1, size);
-  for (Index j = 0; j < size; ++j) M.col(j).segment(j, g.size()) = g;
-  return M;
-}
+// Each start descends this far, and only the best goes on.
+constexpr LevenbergMarquardt::Stage kTrial{50, 1e-5};
+constexpr LevenbergMarquardt::Stage kBalancedTrial{kTrial.iterations, kTrial.tolerance, false};
+// A later start must lower the cost by this part to win.
+constexpr double kLeastGain = 1e-9;
+// A cost below this many times its rounding error is that of an exact divisor.
+constexpr double kExactCost = 1e4;
+// Scaling the variable is worth a start if it changes the ratio of two coefficients this much.
+constexpr double kLeastGrading = 10;
 
 class DivisorFit final : public NonlinearProblem {
  public:
@@ -31,7 +31,7 @@ class DivisorFit final : public NonlinearProblem {
     for (const Polynomial& p : polynomials) energy_ += p.squaredNorm();
   }
 
-  Polynomial divisor() const { return current_.frame.row(0); }
+  const Polynomial& divisor() const { return current_.divisor; }
   const Polynomial& cofactor(size_t i) const { return current_.cofactors[i]; }
 
   double cost() const override { return current_.cost; }
@@ -65,7 +65,8 @@ class DivisorFit final : public NonlinearProblem {
 
  private:
   struct Point {
-    Matrix<double> frame;  // g, then its orthonormal complement
+    Polynomial divisor;    // of unit norm; unlike the frame, it keeps the digits of tiny entries
+    Matrix<double> frame;  // the divisor up to sign, then its orthonormal complement
     std::vector<Polynomial> cofactors;
     double cost = 0;
   };
@@ -75,10 +76,10 @@ class DivisorFit final : public NonlinearProblem {
   }
 
   Point at(const Polynomial& g) const {
-    Point point{completed_rows<double>(g.transpose()), {}, 0};
+    Point point{g / g.stableNorm(), completed_rows<double>(g.transpose()), {}, 0};
     for (const Polynomial& p : *polynomials_) {
       check_interrupt();
-      const Matrix<double> G = convolution(point.frame.row(0), p.size() - g.size() + 1);
+      const Matrix<double> G = convolution(point.divisor, p.size() - g.size() + 1);
       Triangle<double> triangle(G.cols(), 1);
       triangle.add(view(G), view(p));
       Polynomial& c = point.cofactors.emplace_back(G.cols());
@@ -95,83 +96,57 @@ class DivisorFit final : public NonlinearProblem {
   DampedSteps<double> steps_;
 };
 
-// The null vectors of the Sylvester matrix are sums of powers of the common roots, so g annihilates
-// each of their windows.
-Polynomial sylvester_start(const std::vector<Polynomial>& polynomials, Index degree) {
-  Index width = 0;
-  for (const Polynomial& p : polynomials) width = std::max(width, 2 * p.size() - 2);
-  Triangle<double> sylvester(width, 0), windows(degree + 1, 0);
-  for (const Polynomial& p : polynomials) {
-    check_interrupt();
-    sylvester.add(view(convolution(p, width - p.size() + 1)).transposed());
-  }
-  const RowMatrix<double> null =
-      least_singular_rows<double>(map(sylvester.R()), degree, Vector<double>::Ones(width));
-  for (Index i = 0; i < degree; ++i) windows.add({&null(i, 0), width - degree, degree + 1, 1, 1});
-  return least_singular_rows<double>(map(windows.R()), 1, Vector<double>::Ones(degree + 1))
-      .transpose();
-}
+// The best of the descents from the starts that it is offered.
+class DivisorSearch {
+ public:
+  DivisorSearch(const std::vector<Polynomial>& polynomials, Progress& progress)
+      : polynomials_(polynomials), progress_(progress) {}
 
-// The cost of making z a root of every polynomial, with complex coefficients allowed.
-double root_cost(const std::vector<Polynomial>& polynomials, Complex z) {
-  const bool outside = abs2(z) > 1;
-  const Complex x = outside ? 1.0 / z : z;
-  double cost = 0;
-  for (const Polynomial& p : polynomials) {
-    Complex value = 0;
-    double squares = 0;
-    for (Index j = 0; j < p.size(); ++j)
-      value = value * x + p[outside ? j : p.size() - 1 - j], squares = squares * abs2(x) + 1;
-    cost += abs2(value) / squares;
+  void try_start(const Polynomial& start) {
+    DivisorFit fit(polynomials_, start);
+    fit.loop.run(fit, progress_, kTrial);
+    if (!best_ || fit.cost() < best_->cost() * (1 - kLeastGain)) best_ = std::move(fit);
   }
-  return cost;
-}
 
-// Divisors from the roots of `source` that are most nearly common: the best, and the best without
-// each of them in turn. Dips of the cost along the real line supply more real roots.
-void add_root_starts(const std::vector<Polynomial>& polynomials, const Polynomial& source,
-                     Index degree, Index most, std::vector<Polynomial>& starts) {
-  std::vector<std::pair<double, Complex>> roots;
-  for (const Complex z : polynomial_roots(source)) roots.emplace_back(root_cost(polynomials, z), z);
-  const Index points = 16 * source.size();
-  const auto on_line = [&](Index i) { return std::tan(kPi * (double(i) + 0.3) / double(points)); };
-  for (Index i = 0; i < points; ++i) {
-    if (i % 64 == 63) check_interrupt();
-    const double cost = root_cost(polynomials, on_line(i));
-    const auto is_near = [&](auto& root) {
-      return root.second.imag() == 0 && std::abs(std::atan(root.second.real()) -
-                                                 std::atan(on_line(i))) < 2 * kPi / double(points);
-    };
-    if (cost < root_cost(polynomials, on_line(i - 1)) &&
-        cost <= root_cost(polynomials, on_line(i + 1)) &&
-        std::none_of(roots.begin(), roots.end(), is_near)) {
-      roots.emplace_back(cost, on_line(i));
+  void try_own_starts(Index degree) {
+    const double radius = typical_root(polynomials_);
+    if (is_graded(radius)) try_balanced_start(degree, radius);
+    if (!is_exact()) try_balanced_start(degree, 1);
+    if (is_exact()) return;
+    for (const Polynomial& start : root_starts(polynomials_, degree)) {
+      try_start(start);
+      if (is_exact()) return;
     }
   }
-  std::stable_sort(roots.begin(), roots.end(), [](auto& a, auto& b) { return a.first < b.first; });
-  for (Index skipped = -1; skipped < std::min(most, Index(roots.size())); ++skipped) {
-    Poles chosen;
-    for (Index i = 0; i < Index(roots.size()); ++i) {
-      if (i != skipped && order_of<double>(chosen) + order_of<double>(roots[i].second) <= degree)
-        chosen.push_back(roots[i].second);
-    }
-    while (order_of<double>(chosen) < degree) chosen.push_back(roots[0].second.real());
-    const std::vector<Complex> predictor = predictor_of(all_poles<double>(chosen));
-    Polynomial g = Polynomial::Ones(degree + 1);
-    for (Index i = 0; i < degree; ++i) g[degree - 1 - i] = -predictor[i].real();
-    if (g.allFinite()) starts.push_back(g / g.cwiseAbs().maxCoeff());
-  }
-}
 
-std::vector<Polynomial> divisor_starts(const std::vector<Polynomial>& polynomials, Index degree) {
-  std::vector<Polynomial> starts = {sylvester_start(polynomials, degree)};
-  for (size_t i = 0; i < std::min<size_t>(polynomials.size(), 4); ++i) {
-    check_interrupt();
-    add_root_starts(polynomials, polynomials[i], degree, polynomials[i].size() <= 60 ? 8 : 0,
-                    starts);
+  DivisorFit& best() { return *best_; }
+
+ private:
+  bool is_exact() const { return best_ && best_->cost() <= kExactCost * best_->noise(); }
+
+  bool is_graded(double radius) const {
+    Index size = 0;
+    for (const Polynomial& p : polynomials_) size = std::max(size, p.size());
+    return double(size - 1) * std::abs(std::log(radius)) > std::log(kLeastGrading);
   }
-  return starts;
-}
+
+  // Polynomials or coefficients of very different sizes make the cost a narrow, curved valley. The
+  // balanced problem has the same exact divisors without it, so the descent begins there.
+  void try_balanced_start(Index degree, double radius) {
+    const std::vector<Polynomial> problem = balanced(polynomials_, radius);
+    if (problem.size() < 2) return;
+    const Polynomial first = subresultant_start(problem, degree);
+    if (!first.allFinite() || first.isZero(0)) return;
+    DivisorFit fit(problem, first);
+    fit.loop.run(fit, progress_, kBalancedTrial);
+    const Polynomial start = balanced(fit.divisor(), 1 / radius);
+    if (start.allFinite()) try_start(start);
+  }
+
+  const std::vector<Polynomial>& polynomials_;
+  Progress& progress_;
+  std::optional<DivisorFit> best_;
+};
 
 }  // namespace
 
@@ -199,24 +174,22 @@ GcdSummary compiled::approximate_gcd(const std::vector<VectorView<const double>>
   for (const auto& p : given) polynomials.push_back(map(p) / unit);
 
   Progress progress(options, unit);
-  std::optional<DivisorFit> best;
-  for (const Polynomial& start :
-       init ? std::vector<Polynomial>{map(init)} : divisor_starts(polynomials, degree)) {
-    DivisorFit fit(polynomials, start);
-    fit.loop.run(fit, progress, {50, 1e-5});
-    if (!best || fit.cost() < best->cost() * (1 - 1e-9)) best = std::move(fit);
-    if (best->cost() <= 1e4 * best->noise()) break;
+  DivisorSearch search(polynomials, progress);
+  if (init) {
+    search.try_start(map(init));
+  } else {
+    search.try_own_starts(degree);
   }
-  best->loop.run(*best, progress);
+  DivisorFit& best = search.best();
+  best.loop.run(best, progress);
 
   GcdSummary summary;
-  best->loop.summarise(progress, summary);
-  const Polynomial g = best->divisor();
+  best.loop.summarise(progress, summary);
+  const Polynomial g = best.divisor();
   for (const double coefficient : g)
     summary.divisor.push_back(g[degree] < 0 ? -coefficient : coefficient);
   for (size_t i = 0; i < given.size(); ++i) {
-    const Polynomial p =
-        unit * product(convolution(g, best->cofactor(i).size()), best->cofactor(i));
+    const Polynomial p = unit * product(convolution(g, best.cofactor(i).size()), best.cofactor(i));
     summary.approx.emplace_back(p.begin(), p.end());
   }
   return summary;

@@ -1,0 +1,181 @@
+#include "structured/gcd_starts.hpp"
+
+#include "core/random.hpp"
+#include "core/threads.hpp"
+#include "least_squares/triangle.hpp"
+#include "signals/classical.hpp"
+#include "signals/modes.hpp"
+#include "structured/starts.hpp"
+
+namespace orthofit {
+namespace {
+
+// Where a divisor is close, each step of inverse iteration gains many digits.
+constexpr int kInverseIterations = 3;
+
+// The unit vector v that minimises |M v|, by inverse iteration on the triangle of M. The entries
+// of M are about 1 at most.
+Vector<double> null_vector(const Matrix<double>& M) {
+  Triangle<double> triangle(M.cols(), 0);
+  triangle.start_from_diagonal(abs2(kEpsilon));  // far below rounding error, but not singular
+  triangle.add_in_parallel(view(M));
+  Vector<double> v = Random(0).uniform<double>(M.cols());
+  for (int step = 0; step < kInverseIterations; ++step) {
+    forward_substitute_adjoint(triangle.R(), v.data());
+    back_substitute(triangle.R(), v.data());
+    v.normalize();
+  }
+  return v;
+}
+
+// A random combination of the polynomials after the first. What it shares with the first, all do.
+Polynomial combination_of_the_rest(const std::vector<Polynomial>& polynomials) {
+  Index size = 0;
+  for (size_t i = 1; i < polynomials.size(); ++i) size = std::max(size, polynomials[i].size());
+  Random random(0);
+  Polynomial sum = Polynomial::Zero(size);
+  for (size_t i = 1; i < polynomials.size(); ++i)
+    sum.head(polynomials[i].size()) += (1 + random.uniform() / 2) * polynomials[i];
+  return sum;
+}
+
+// The null vectors of the Sylvester matrix are sums of powers of the common roots, so g annihilates
+// each of their windows.
+Polynomial sylvester_start(const std::vector<Polynomial>& polynomials, Index degree) {
+  Index width = 0;
+  for (const Polynomial& p : polynomials) width = std::max(width, 2 * p.size() - 2);
+  Triangle<double> sylvester(width, 0), windows(degree + 1, 0);
+  for (const Polynomial& p : polynomials) {
+    check_interrupt();
+    sylvester.add(view(convolution(p, width - p.size() + 1)).transposed());
+  }
+  const RowMatrix<double> null =
+      least_singular_rows<double>(map(sylvester.R()), degree, Vector<double>::Ones(width));
+  for (Index i = 0; i < degree; ++i) windows.add({&null(i, 0), width - degree, degree + 1, 1, 1});
+  return least_singular_rows<double>(map(windows.R()), 1, Vector<double>::Ones(degree + 1))
+      .transpose();
+}
+
+// The cost of making z a root of every polynomial, with complex coefficients allowed.
+double root_cost(const std::vector<Polynomial>& polynomials, Complex z) {
+  const bool outside = abs2(z) > 1;
+  const Complex x = outside ? 1.0 / z : z;
+  double cost = 0;
+  for (const Polynomial& p : polynomials) {
+    Complex value = 0;
+    double squares = 0;
+    for (Index j = 0; j < p.size(); ++j)
+      value = value * x + p[outside ? j : p.size() - 1 - j], squares = squares * abs2(x) + 1;
+    cost += abs2(value) / squares;
+  }
+  return cost;
+}
+
+// Divisors from the roots of `source` that are most nearly common: the best, and the best without
+// each of them in turn. Dips of the cost along the real line supply more real roots.
+void add_root_starts(const std::vector<Polynomial>& polynomials, const Polynomial& source,
+                     Index degree, Index most, std::vector<Polynomial>& starts) {
+  std::vector<std::pair<double, Complex>> roots;
+  for (const Complex z : polynomial_roots(source)) roots.emplace_back(root_cost(polynomials, z), z);
+  const Index points = 16 * source.size();
+  const auto on_line = [&](Index i) { return std::tan(kPi * (double(i) + 0.3) / double(points)); };
+  for (Index i = 0; i < points; ++i) {
+    if (i % 64 == 63) check_interrupt();
+    const double cost = root_cost(polynomials, on_line(i));
+    const auto is_near = [&](auto& root) {
+      return root.second.imag() == 0 && std::abs(std::atan(root.second.real()) -
+                                                 std::atan(on_line(i))) < 2 * kPi / double(points);
+    };
+    if (cost < root_cost(polynomials, on_line(i - 1)) &&
+        cost <= root_cost(polynomials, on_line(i + 1)) &&
+        std::none_of(roots.begin(), roots.end(), is_near)) {
+      roots.emplace_back(cost, on_line(i));
+    }
+  }
+  std::stable_sort(roots.begin(), roots.end(), [](auto& a, auto& b) { return a.first < b.first; });
+  for (Index skipped = -1; skipped < std::min(most, Index(roots.size())); ++skipped) {
+    Poles chosen;
+    for (Index i = 0; i < Index(roots.size()); ++i) {
+      if (i != skipped && order_of<double>(chosen) + order_of<double>(roots[i].second) <= degree)
+        chosen.push_back(roots[i].second);
+    }
+    while (order_of<double>(chosen) < degree) chosen.push_back(roots[0].second.real());
+    const std::vector<Complex> predictor = predictor_of(all_poles<double>(chosen));
+    Polynomial g = Polynomial::Ones(degree + 1);
+    for (Index i = 0; i < degree; ++i) g[degree - 1 - i] = -predictor[i].real();
+    if (g.allFinite()) starts.push_back(g / g.cwiseAbs().maxCoeff());
+  }
+}
+
+}  // namespace
+
+Matrix<double> convolution(const Polynomial& g, Index size) {
+  Matrix<double> M = Matrix<double>::Zero(g.size() + size - 1, size);
+  for (Index j = 0; j < size; ++j) M.col(j).segment(j, g.size()) = g;
+  return M;
+}
+
+Polynomial balanced(const Polynomial& p, double radius) {
+  Polynomial scaled = p * unit_scale(p.lpNorm<Eigen::Infinity>());
+  for (Index j = 1; j < p.size(); ++j) scaled[j] *= std::pow(radius, double(j));
+  return scaled / scaled.stableNorm();
+}
+
+std::vector<Polynomial> balanced(const std::vector<Polynomial>& polynomials, double radius) {
+  std::vector<Polynomial> all;
+  for (const Polynomial& p : polynomials) {
+    Polynomial scaled = balanced(p, radius);
+    if (scaled.allFinite()) all.push_back(std::move(scaled));
+  }
+  return all;
+}
+
+// The product of a polynomial's roots is the ratio of its outermost coefficients.
+double typical_root(const std::vector<Polynomial>& polynomials) {
+  double log_product = 0;
+  Index count = 0;
+  for (const Polynomial& p : polynomials) {
+    Index first = 0;
+    Index last = p.size() - 1;
+    while (first < last && p[first] == 0) ++first;
+    while (first < last && p[last] == 0) --last;
+    if (first == last) continue;
+    log_product += std::log(std::abs(p[first])) - std::log(std::abs(p[last]));
+    count += last - first;
+  }
+  return count > 0 ? std::exp(log_product / double(count)) : 1;
+}
+
+// If p = g u and q = g v, then p v - q u = 0. That is linear in u and v, and then so is g.
+Polynomial subresultant_start(const std::vector<Polynomial>& polynomials, Index degree) {
+  const Polynomial& p = polynomials[0];
+  const Polynomial q = combination_of_the_rest(polynomials);
+  const Index u_size = p.size() - degree;
+  const Index v_size = q.size() - degree;
+  Matrix<double> subresultant(p.size() + v_size - 1, v_size + u_size);
+  subresultant << convolution(p, v_size), -convolution(q, u_size);
+  const Vector<double> cofactors = null_vector(subresultant);
+
+  Matrix<double> products(p.size() + q.size(), degree + 1);
+  products << convolution(cofactors.tail(u_size), degree + 1),
+      convolution(cofactors.head(v_size), degree + 1);
+  Vector<double> both(products.rows());
+  both << p, q;
+  Triangle<double> triangle(degree + 1, 1);
+  triangle.add(view(products), view(both));
+  Polynomial g(degree + 1);
+  triangle.solve(out(g));
+  return g;
+}
+
+std::vector<Polynomial> root_starts(const std::vector<Polynomial>& polynomials, Index degree) {
+  std::vector<Polynomial> starts = {sylvester_start(polynomials, degree)};
+  for (size_t i = 0; i < std::min<size_t>(polynomials.size(), 4); ++i) {
+    check_interrupt();
+    add_root_starts(polynomials, polynomials[i], degree, polynomials[i].size() <= 60 ? 8 : 0,
+                    starts);
+  }
+  return starts;
+}
+
+}  // namespace orthofit
