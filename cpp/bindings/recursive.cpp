@@ -14,7 +14,8 @@ py::dict state_of(const RlsSnapshot<S>& s) {
                   "x0"_a = array_from(s.options.x0), "count"_a = s.count,
                   "factor"_a = array_from(s.factor), "basis"_a = array_from(s.basis),
                   "columns"_a = array_from(s.columns), "weights"_a = array_from(s.weights),
-                  "window"_a = s.options.window, "rows"_a = array_from(s.rows));
+                  "window"_a = s.options.window, "rows"_a = array_from(s.rows),
+                  "evidence"_a = array_from(s.evidence));
 }
 
 template <class S>
@@ -29,7 +30,8 @@ RlsSnapshot<S> snapshot_of(const py::dict& state) {
           scalars("basis"),
           reals("columns"),
           reals("weights"),
-          scalars("rows")};
+          scalars("rows"),
+          scalars("evidence")};
 }
 
 // Returns (errors, path or None).

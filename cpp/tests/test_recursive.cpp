@@ -29,6 +29,22 @@ TEST(the_wide_kernel_is_the_plain_update) {
   }
 }
 
+TEST(the_wide_kernel_releases_a_direction_as_the_plain_update_does) {
+  constexpr int kSize = 11;
+  RowMajorOf<double> A = RowMajorOf<double>::Random(3000, kSize);
+  A.col(0).setOnes();
+  A.col(kSize - 1) = VectorXd::LinSpaced(3000, 1.7e9, 1.7e9 + 2999);
+  const VectorXd y = VectorXd::LinSpaced(3000, 0, 2999) + VectorXd::Random(3000);
+  of::RLS<> wide(kSize, {0.97, 1, {}});
+  of::FixedRLS<double, kSize> plain({0.97, 1, {}});
+  const auto run = wide.run(A, y, {{}, true});
+  for (int t = 0; t < 3000; ++t) {
+    plain.update(A.row(t), y[t]);
+    CHECK(std::abs(plain.x()[kSize - 1] - run.path(t, kSize - 1)) < 1e-4);
+  }
+  CHECK(std::abs(wide.x()[kSize - 1] - 1) < 0.02);
+}
+
 TEST(rls_does_not_allocate) {
   RowMajorOf<double> A = RowMajorOf<double>::Random(200000, 6), path(200000, 6);
   A.topRows(100).col(3).setZero();  // short of rank at first

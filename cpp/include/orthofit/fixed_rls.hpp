@@ -93,7 +93,7 @@ class FixedRLS {
   Options options_;
   bool valid_;
   State state_;
-  std::array<Scalar, (2 * N + 1 + State::kWorkRows) * kStride> scalars_;
+  std::array<Scalar, (2 * N + State::kScalarRows) * kStride> scalars_;
   std::array<Real, State::kRealRows * kStride> reals_;
 };
 

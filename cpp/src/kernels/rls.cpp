@@ -152,10 +152,21 @@ class Update {
     }
     const Mask idle = share <= larger(State::kIdle * peak, splat(s_.stalled)) * size;
     const Mask frozen = idle & (before < State::kFrozen * excited);
+    if (bits(frozen)) note_faint_shares(j, frozen, size);
     store(s_.excited + j, excited = idle ? excited : before);
     const Vec least = larger(State::kFloor * excited, splat(State::kSmallestPivot));
     d = open ? larger(s_.forgetting * before, least) : before;
     return open & ~frozen;
+  }
+
+  // Copies the shares that are RlsShare::faint to the state.
+  ORTHOFIT_INLINE void note_faint_shares(Index j, Mask frozen, Vec size) {
+    const P share = shares_[j / kWidth];
+    const Vec fall = load(s_.d + j) / (frozen ? load(s_.excited + j) : splat(1.0));
+    const Vec echo = State::kEcho * load(s_.peak + j) * (fall * fall);
+    const Mask faint = frozen & (abs2(share) > larger(echo, splat(s_.stalled)) * size);
+    store(numbers(s_.faint) + j, select(faint, share, P{}));
+    if (bits(faint)) s_.has_faint_share = true;
   }
 
   // Rotates the row into the rows of U that belong to block v.
@@ -193,6 +204,7 @@ class Update {
   Vec* const keeps_;
 };
 
+// It also stops after a row that has a faint share, for the caller to weigh the evidence.
 template <class S>
 Index rls_run(const RlsRun<S>& given) {
   const RlsRun<S> task = given;
@@ -200,7 +212,7 @@ Index rls_run(const RlsRun<S>& given) {
   Update<S> update(state);
   const VectorView<const double>& weights = task.weights;
   Index i = 0;
-  for (; i < task.A.rows; ++i) {
+  for (; i < task.A.rows && !state.has_faint_share; ++i) {
     const double weight =
         state.weight_scale * (weights.data ? weights.data[i * weights.stride] : 1);
     if (!update.examine(numbers(task.A.data) + i * task.A.row_stride, task.A.col_stride,
@@ -213,6 +225,7 @@ Index rls_run(const RlsRun<S>& given) {
   }
   task.state->weight_level = state.weight_level;
   task.state->count = state.count;
+  task.state->has_faint_share = state.has_faint_share;
   return i;
 }
 

@@ -39,7 +39,7 @@ struct RLS<S>::Impl {
   void start(Index n) {
     if (windowed) return windowed->restore({}, 0);
     const Index stride = kernels::padded(n + 1);
-    scalars.assign_zeros((2 * stride + 1 + State::kWorkRows) * stride);
+    scalars.assign_zeros((2 * stride + State::kScalarRows) * stride);
     reals.assign_zeros(State::kRealRows * stride);
     state = {};
     state.n = n, state.stride = stride, state.forgetting = options.forgetting;
@@ -95,13 +95,18 @@ struct RLS<S>::Impl {
                                path && full ? path + i * n : nullptr});
       }
       i += done;
-      if (done < most) {
+      const bool is_unusual = done < most && !state.has_faint_share;
+      if (state.has_faint_share) {
+        const auto row = [&](Index j) { return A(i - 1, j); };
+        detail::RlsEvidence<S>(state).weigh(row, y[i - 1], errors[i - 1]);
+      }
+      if (is_unusual) {
         errors[i] = detail::rls_update(
             state, [&](Index j) { return A(i, j); }, y[i], weights ? weights[i] : 1);
         ++i;
       }
       if (state.count == renewal && state.rank < n) detail::rls_rebuild_basis(state);
-      if (path && (!full || done < most))
+      if (path && (!full || is_unusual))
         detail::rls_estimate(state, path + (i - 1) * n, state.work);
     }
   }
@@ -131,10 +136,11 @@ struct RLS<S>::Impl {
 
   // Calls f(stored array, live array, its rows) for the arrays of a snapshot.
   template <class Snapshot, class F>
-  void each_array(Snapshot& snapshot, const F& f) const {
+  void each_array(Snapshot& snapshot, bool with_evidence, const F& f) const {
     f(snapshot.factor, state.U, state.n);
     f(snapshot.basis, state.basis, state.n);
     f(snapshot.columns, state.d, State::kRealRows - 1);
+    if (with_evidence) f(snapshot.evidence, state.drift, State::kEvidenceRows);
   }
 
   RlsOptions<S> options;
@@ -158,7 +164,8 @@ RLS<S>::RLS(const RlsSnapshot<S>& snapshot) : RLS(snapshot.n, snapshot.options) 
     impl_->windowed->restore(snapshot.rows, snapshot.count);
     return;
   }
-  impl_->each_array(snapshot, [&](const auto& stored, auto* live, Index rows) {
+  const bool has_evidence = !snapshot.evidence.empty();
+  impl_->each_array(snapshot, has_evidence, [&](const auto& stored, auto* live, Index rows) {
     require(Index(stored.size()) == rows * width, damaged);
     for (const auto& entry : stored) require(is_finite(entry), damaged);
     for (Index i = 0; i < rows; ++i)
@@ -181,7 +188,7 @@ RlsSnapshot<S> RLS<S>::snapshot() const {
   snapshot.n = state.n, snapshot.options = impl_->options, snapshot.count = count();
   if (impl_->windowed) return snapshot.rows = impl_->windowed->rows(), snapshot;
   snapshot.weights = {state.weight_scale, state.weight_level, state.lightest};
-  impl_->each_array(snapshot, [&](auto& stored, const auto* live, Index rows) {
+  impl_->each_array(snapshot, true, [&](auto& stored, const auto* live, Index rows) {
     for (Index i = 0; i < rows; ++i, live += state.stride)
       stored.insert(stored.end(), live, live + state.n + 1);
   });

@@ -39,6 +39,27 @@ TEST(it_tracks_and_holds_without_the_heap) {
   CHECK(check::allocations() == before);
 }
 
+// The slope that is found for a clock that once reads `glitch`. At the end it is -0.02.
+template <class S, class Real>
+S slope_of_a_clock(Real start, Real glitch, Real ridge) {
+  orthofit::FixedRLS<S, 2> rls({Real(0.95), ridge, {}});
+  for (int t = 0; t < 3000; ++t) {
+    const Real clock = t == 100 ? glitch : start + Real(t);
+    rls.update({S(1), S(clock)}, S(Real(t < 2500 ? 0.01 * t : 75 - 0.02 * t)));
+  }
+  return rls.x()[1];
+}
+
+TEST(it_tracks_a_clock_after_a_glitch_or_a_ridge) {
+  for (double glitch : {0.0, 1.7e9 + 100, 1e15}) {
+    for (double ridge : {0.0, 1.0}) {
+      CHECK(std::abs(slope_of_a_clock<double>(1.7e9, glitch, ridge) + 0.02) < 1e-6);
+      CHECK(std::abs(slope_of_a_clock<std::complex<double>>(1.7e9, glitch, ridge) + 0.02) < 1e-6);
+      CHECK(std::abs(slope_of_a_clock<float>(1e5f, float(glitch), float(ridge)) + 0.02f) < 2e-4f);
+    }
+  }
+}
+
 TEST(the_first_row_gives_the_least_norm_answer) {
   orthofit::FixedRLS<double, 2> rls;
   CHECK(rls.update({3, 4}, 25) == 25.0);

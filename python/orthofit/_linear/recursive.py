@@ -27,7 +27,7 @@ from .._types import Array
 _REAL_NUMBERS = (float, np.float64)
 _STORED = (
     *("n", "forgetting", "ridge", "x0", "window", "complex", "_columns"),
-    *("count", "factor", "basis", "columns", "weights", "rows"),
+    *("count", "factor", "basis", "columns", "weights", "rows", "evidence"),
 )
 
 
@@ -141,7 +141,10 @@ class RLS:
 
     @property
     def rank(self) -> int:
-        """The rank of the rows so far, or of those in the window; n with a ridge."""
+        """The rank of the rows so far, or of those in the window.
+
+        A ridge makes it n; with a window, only until the ridge has faded below rounding error.
+        """
         return self._filter.rank()
 
     @property
@@ -169,7 +172,7 @@ class RLS:
         return stored({"complex": self._complex, "_columns": self._columns, **self._filter.state()})
 
     def __setstate__(self, state: Any) -> None:
-        fields = restored(state, RLS, _STORED)
+        fields = restored(state, RLS, _STORED, added_in_3={"evidence": ()})
         with refusing_damage(RLS):
             self._filter = (_core.ComplexRLS if fields["complex"] else _core.RealRLS)(fields)
         self._complex, self._columns = fields["complex"], fields["_columns"]

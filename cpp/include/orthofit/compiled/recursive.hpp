@@ -33,6 +33,8 @@ struct RlsSnapshot {
   std::vector<double> columns;  // 6 x m: d, scale, level, previous, peak, excited
   std::vector<double> weights;  // 3: scale, level, lightest
   std::vector<Scalar> rows;     // with a window, in place of those: [a y weight], oldest first
+  // 5 x m: drift, energy, agreement, latest, step. Empty means that there is none.
+  std::vector<Scalar> evidence = {};
 };
 
 namespace compiled {

@@ -38,15 +38,22 @@ struct RlsState {
   // Levels are kept within [1 / kLargest, kLargest].
   static constexpr Real kLargest = power_of_two<Real>(kRange);
   static constexpr Real kSmallestPivot = power_of_two<Real>(-9 * kRange / 2);
-  // A row leaves a direction idle if its squared share in it is below kIdle of the largest so far.
+  // A row leaves a direction idle if its squared share in it is below kIdle of the peak.
   static constexpr Real kIdle = Real(1e-12);
   // An idle direction stops moving once forgetting has taken its pivot to kFrozen of what it was
   // when last excited, and forgetting stops at kFloor of that.
   static constexpr Real kFrozen = Real(1e-2);
   static constexpr Real kFloor = Real(1e-12);
+  // After the input stops, an echo of it remains in the shares, and falls as the pivot does. A
+  // squared share is new if it is above kEcho of the peak, times the square of that fall. The
+  // margin over kIdle allows for entries that swing.
+  static constexpr Real kEcho = 100 * kIdle;
 
   static constexpr Index kRealRows = 7;
+  static constexpr Index kEvidenceRows = 5;
   static constexpr Index kWorkRows = 3;
+  // Beside those of U and the basis: the origin, the evidence, the faint shares and the work.
+  static constexpr Index kScalarRows = 1 + kEvidenceRows + 1 + kWorkRows;
 
   Index n = 0;
   Index stride = 0;  // of every row below; more than n
@@ -56,11 +63,20 @@ struct RlsState {
   S* origin = nullptr;  // x0
   S* work = nullptr;    // kWorkRows
 
+  // The evidence on held directions (rls_idle.hpp), from the rows that had a faint share.
+  S* drift = nullptr;      // the fading sum of each direction's faint shares,
+  S* energy = nullptr;     // of their squared sizes,
+  S* agreement = nullptr;  // and of their products with the signs of the errors
+  S* latest = nullptr;     // the latest such row and its y, scaled
+  S* step = nullptr;       // how much each of its entries has lately changed from row to row
+  S* faint = nullptr;      // the faint shares of the row in hand, and otherwise zeros
+  bool has_faint_share = false;
+
   Real* d = nullptr;         // 0 until a row has a share in that direction
   Real* scale = nullptr;     // of each column, and of y
   Real* level = nullptr;     // each column's unweighted sum of squares; a zero does not age it
   Real* previous = nullptr;  // the square of each column's latest nonzero entry
-  Real* peak = nullptr;      // the largest squared share that a row has had in each direction
+  Real* peak = nullptr;      // the largest squared share in each direction since its release
   Real* excited = nullptr;   // d when each direction was last excited
   Real* real_work = nullptr;
 

@@ -5,11 +5,11 @@
 //   d' = d + w |a|^2,   U_j <- (d U_j + w conj(a) v) / d',   v <- v - a U_j,   w <- w d / d'.
 #pragma once
 
-#include "orthofit/detail/rls_estimate.hpp"
+#include "orthofit/detail/rls_idle.hpp"
 
 namespace orthofit::detail {
 
-// Points the state at zeroed memory: (2 rows + 1 + kWorkRows) * stride scalars with rows >= n, and
+// Points the state at zeroed memory: (2 rows + kScalarRows) * stride scalars with rows >= n, and
 // kRealRows * stride reals.
 template <class S>
 void rls_attach(RlsState<S>& s, S* scalars, std::ptrdiff_t rows,
@@ -17,7 +17,13 @@ void rls_attach(RlsState<S>& s, S* scalars, std::ptrdiff_t rows,
   s.U = scalars;
   s.basis = s.U + rows * s.stride;
   s.origin = s.basis + rows * s.stride;
-  s.work = s.origin + s.stride;
+  s.drift = s.origin + s.stride;
+  s.energy = s.drift + s.stride;
+  s.agreement = s.energy + s.stride;
+  s.latest = s.agreement + s.stride;
+  s.step = s.latest + s.stride;
+  s.faint = s.step + s.stride;
+  s.work = s.faint + s.stride;
   for (auto* row : {&s.d, &s.scale, &s.level, &s.previous, &s.peak, &s.excited, &s.real_work}) {
     *row = reals;
     reals += s.stride;
@@ -31,7 +37,7 @@ void rls_set_thresholds(RlsState<S>& s) {
   const Real longest = 1 / std::sqrt(std::sqrt(s.kEpsilon));
   const Real memory = s.forgetting < 1 ? std::min(1 / (1 - s.forgetting), longest) : 0;
   s.dependent = squared(s.kEpsilon * (8 + Real(s.n) + std::sqrt(memory)));
-  s.stalled = squared(s.kEpsilon * (32 + 4 * memory));
+  s.stalled = squared(rls_stalled_share(memory));
 }
 
 // 2^-exponent, or the nearest power of two that is a normal number.
@@ -83,6 +89,7 @@ void rls_scale_pivot(RlsState<S>& s, std::ptrdiff_t j, typename RlsState<S>::Rea
   if (s.d[j] == 0) return;
   s.d[j] = std::clamp(s.d[j] * factor, s.kSmallestPivot, s.kLargest * s.kLargest * s.kLargest);
   s.excited[j] = s.d[j];
+  rls_clear_evidence(s, j);
 }
 
 // Enters a nonzero entry in its column's level and returns it scaled.
@@ -122,23 +129,7 @@ bool rls_is_new_direction(const RlsState<S>& s, std::ptrdiff_t j, Real share, Re
                           S* work) {
   if (weight < s.lightest) share *= weight / s.lightest;
   if (!(share > s.dependent * s.level[j] && share * weight >= s.kSmallestPivot)) return false;
-  for (std::ptrdiff_t i = 0; i < j; ++i) work[i] = s.U[i * s.stride + j];
-  rls_back_substitute(s, j, work);
-  Real size = std::sqrt(s.level[j]);
-  for (std::ptrdiff_t i = 0; i < j; ++i) size += magnitude(work[i]) * std::sqrt(s.level[i]);
-  return share > s.dependent * size * size;
-}
-
-// Ages pivot j, and returns whether the row may move the estimate in that direction.
-template <class S, class Real>
-bool rls_age_pivot(RlsState<S>& s, std::ptrdiff_t j, Real share, Real entry) {
-  const Real size = std::max(entry, s.previous[j]);
-  if (share > s.peak[j] * size) s.peak[j] = share < size ? share / size : 1;
-  const bool idle = share <= std::max(s.kIdle * s.peak[j], s.stalled) * size;
-  const bool frozen = idle && s.d[j] < s.kFrozen * s.excited[j];
-  if (!idle) s.excited[j] = s.d[j];
-  s.d[j] = std::max({s.forgetting * s.d[j], s.kFloor * s.excited[j], s.kSmallestPivot});
-  return !frozen;
+  return share > s.dependent * squared(rls_size_of_terms(s, j, s.level, work));
 }
 
 // Takes the finite row a(0) ... a(n - 1), y with a finite weight >= 0, and returns y - a x for the
@@ -167,11 +158,15 @@ S rls_update(RlsState<S>& s, const Row& a, S y, typename RlsState<S>::Real weigh
   for (std::ptrdiff_t j = 0; j < n; ++j) {
     const Real share = squared(row[j]);
     const bool opens = s.d[j] == 0 && rls_is_new_direction(s, j, share, w, spare);
-    const bool moves = opens || (s.d[j] > 0 && rls_age_pivot(s, j, share, entries[j]));
+    const RlsShare use = s.d[j] > 0 ? rls_age_pivot(s, j, share, entries[j]) : RlsShare::ignored;
+    if (use == RlsShare::faint) {
+      s.faint[j] = row[j];
+      s.has_faint_share = true;
+    }
     if (entries[j] >= 0) s.previous[j] = entries[j];
     Real keep = 1;
     S gain = 0;
-    if (moves) {
+    if (opens || use == RlsShare::taken) {
       const Real before = s.d[j];
       s.d[j] += w * share;
       keep = before / s.d[j];
@@ -192,7 +187,9 @@ S rls_update(RlsState<S>& s, const Row& a, S y, typename RlsState<S>::Real weigh
     }
   }
   ++s.count;
-  return is_left_over ? row[n] / s.scale[n] : error;
+  if (is_left_over) error = row[n] / s.scale[n];
+  if (s.has_faint_share) RlsEvidence<S>(s).weigh(a, y, error);
+  return error;
 }
 
 }  // namespace orthofit::detail
