@@ -14,7 +14,8 @@ py::dict state_of(const RlsSnapshot<S>& s) {
                   "x0"_a = array_from(s.options.x0), "count"_a = s.count,
                   "factor"_a = array_from(s.factor), "basis"_a = array_from(s.basis),
                   "columns"_a = array_from(s.columns), "weights"_a = array_from(s.weights),
-                  "window"_a = s.options.window, "rows"_a = array_from(s.rows));
+                  "window"_a = s.options.window, "rows"_a = array_from(s.rows),
+                  "evidence"_a = array_from(s.evidence));
 }
 
 template <class S>
@@ -29,7 +30,8 @@ RlsSnapshot<S> snapshot_of(const py::dict& state) {
           scalars("basis"),
           reals("columns"),
           reals("weights"),
-          scalars("rows")};
+          scalars("rows"),
+          scalars("evidence")};
 }
 
 // Returns (errors, path or None).
@@ -49,16 +51,19 @@ py::tuple run(compiled::RLS<S>& rls, py::handle A, py::handle y, py::handle weig
 
 using SharedRls = Locked<compiled::RLS<double>>;
 
-// Takes (a, y, weight). The context is (a capsule of the RLS, its owner).
+// Takes (a, y, weight). The context is (a capsule of the RLS, its owner). It leaves a wait to the
+// general way: a shortcut drops exceptions, and would drop that of a signal handler.
 py::object update_plain(PyObject* context, PyObject* const* given) {
   if (!is_plain_array(given[0], 1) || !PyFloat_Check(given[1]) || !PyFloat_Check(given[2]))
     return {};
   auto* shared =
       static_cast<SharedRls*>(PyCapsule_GetPointer(PyTuple_GET_ITEM(context, 0), nullptr));
-  return py::float_(shared->use([&](compiled::RLS<double>& rls) {
+  const std::optional<double> error = shared->use_if_free([&](compiled::RLS<double>& rls) {
     return rls.update(vector_of<double>(given[0]), PyFloat_AS_DOUBLE(given[1]),
                       PyFloat_AS_DOUBLE(given[2]));
-  }));
+  });
+  if (!error) return {};
+  return py::float_(*error);
 }
 
 template <class S>
