@@ -1,5 +1,6 @@
 #include "structured/band_sweeps.hpp"
 
+#include "core/random.hpp"
 #include "core/threads.hpp"
 
 namespace orthofit {
@@ -119,6 +120,20 @@ double BandSweeps<S>::cost(S* g) {
     total += Eigen::Map<Vector<S>>(g + chunk.begin, chunk.count).squaredNorm();
   }
   return total + (rest_ ? rest_->cost(rest_rows_.data()) : 0);
+}
+
+// The cost of random g is on average the trace of (G G^H)^-1, times their variance. The constraints
+// that are set aside are spread along all of G, so they are a fair sample of that diagonal.
+template <class S>
+double BandSweeps<S>::inverse_norm() {
+  if (rest_) return rest_->inverse_norm() * std::sqrt(double(G_.count) / double(aside_));
+  if (!probe_.size()) {
+    probe_ = Random(0).uniform<S>(G_.count + G_.bandwidth);
+    probe_.tail(G_.bandwidth).setZero();
+    probe_ *= std::sqrt(double(G_.count)) / probe_.norm();
+  }
+  probe_work_ = probe_;
+  return std::sqrt(cost(probe_work_.data()));
 }
 
 template <class S>

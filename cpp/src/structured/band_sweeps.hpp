@@ -24,6 +24,7 @@ class BandSweeps : public InnerSolver<S> {
   void solve(Block x, Block y, bool with_f) override;
   void solve(const typename InnerSolver<S>::Streams& streams, Block y) override;
   double cost(S* g) override;
+  double inverse_norm() override;
   void fold(const typename InnerSolver<S>::Source& source, Triangle<S>& triangle) override;
 
  protected:
@@ -62,6 +63,7 @@ class BandSweeps : public InnerSolver<S> {
   void backward(const Chunk& chunk, Block b);
 
   Buffer<S> panel_, rest_rows_;
+  Vector<S> probe_, probe_work_;  // a random right-hand side, and a copy for `cost` to destroy
 };
 
 // In the order of the constraints. A factor is expected to repeat after a multiple of `period`.

@@ -10,6 +10,7 @@
 #include <functional>
 #include <memory>
 
+#include "core/checks.hpp"
 #include "least_squares/triangle.hpp"
 #include "structured/constraints.hpp"
 
@@ -39,6 +40,9 @@ class InnerSolver {
   virtual void solve(const Streams& streams, Block y) = 0;
   // The cost of g, which has the same rows as y and is destroyed.
   virtual double cost(S* g) = 0;
+  // An estimate of the Frobenius norm of G's pseudoinverse, for much less work than `factor`. It is
+  // infinite if the solver has none.
+  virtual double inverse_norm() { return kInfinity; }
   // For right-hand sides [g_1 ... g_n g], folds in rows that have the inner products x_i^H D x_j.
   virtual void fold(const Source& source, Triangle<S>& triangle) = 0;
 };

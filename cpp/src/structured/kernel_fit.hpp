@@ -29,7 +29,7 @@ class KernelFit final : public NonlinearProblem {
   Matrix<S> kernel() const { return frame_.topRows(form_->d()); }
 
   double cost() const override { return cost_; }
-  double noise() const override { return abs2(16 * kEpsilon) * form_->energy; }
+  double noise() const override { return form_->noise(); }
   void linearise() override;
   Proposal propose(double damping) override { return proposal_ = steps_.propose(damping); }
   double try_proposal() override;

@@ -6,6 +6,13 @@ namespace {
 // The weight of an anchor beside an ordinary one.
 constexpr double kAnchor = 1e-10;
 
+// A projection may be off by kLargestError of the data. Where the data is nearly exact, its cost
+// needs more: an error below kErrorInCorrection of the correction, but never below kLeastError of
+// the data, where the rounding of the kernel's own entries matters as much.
+constexpr double kLargestError = 1e-7;
+constexpr double kErrorInCorrection = 1e-4;
+constexpr double kLeastError = 1e-9;
+
 // Of S, to stay in the first-level cache.
 template <class S>
 Index columns_at_once(const Layout<S>& layout) {
@@ -42,6 +49,24 @@ double StructuredData<S>::misfit(const Vector<S>& correction) const {
 }
 
 template <class S>
+double StructuredData<S>::usual_weight() const {
+  std::vector<double> ordinary;
+  std::copy_if(weights.begin(), weights.end(), std::back_inserter(ordinary),
+               [](double weight) { return weight > 0 && weight < kStiffest; });
+  if (ordinary.empty()) return 1;
+  const auto middle = ordinary.begin() + (ordinary.size() - 1) / 2;
+  std::nth_element(ordinary.begin(), middle, ordinary.end());
+  return *middle;
+}
+
+template <class S>
+double StructuredData<S>::relative_error(const Vector<S>& error, const Vector<S>& approx) const {
+  const double size = std::max(values.norm(), approx.norm());
+  if (!is_finite(size)) return kInfinity;
+  return size > 0 ? error.norm() / size : error.norm();
+}
+
+template <class S>
 void StructuredData<S>::anchor_missing(Index first, Index count, double usual) {
   if (weights.size()) std::replace(&weights[first], &weights[first] + count, 0.0, kAnchor * usual);
 }
@@ -59,7 +84,7 @@ KernelForm<S>::KernelForm(StructuredData<S> given, Index kernel_rows, double giv
       constraints(data.layout, data.weights_or_null(), kernel_rows, slack),
       energy(data.misfit(data.values)) {
   if (data.needs_pivoting && !constraints.determines_missing()) {
-    data.anchor_missing(0, data.values.size(), 1);
+    data.anchor_missing(0, data.values.size(), data.usual_weight());
     constraints = Constraints(data.layout, data.weights_or_null(), kernel_rows, slack);
   }
   for (const Index k : data.pins) energy -= (data.weights[k] - 1) * abs2(data.values[k]);
@@ -72,6 +97,13 @@ double KernelForm<S>::operations() const {
   const double width = double(d() * (rows() - d()) + constraints.bandwidth + 10);
   return double(constraints.count) * width * width * (is_complex<S> ? 4 : 1) *
          (data.needs_pivoting ? 3 : 1);
+}
+
+template <class S>
+bool KernelForm<S>::is_accurate(double cost, double error) const {
+  const double relative_correction = cost < energy ? std::sqrt(cost / energy) : 1;
+  return is_finite(cost) &&
+         error <= std::clamp(kErrorInCorrection * relative_correction, kLeastError, kLargestError);
 }
 
 template <class S>
@@ -161,12 +193,25 @@ Matrix<S> Projector<S>::sensitivity(const Vector<S>& y) {
 }
 
 template <class S>
-double Projector<S>::violation() {
+double Projector<S>::error(const Vector<S>& approx) {
   Vector<S> g;
-  write_constraints(approx().data(), g);
-  const double size =
-      K_.norm() * (approx_.norm() + form_.data.values.norm() + form_.data.layout.offset.norm());
-  return size == 0 ? 0 : g.norm() / size;
+  write_constraints(approx.data(), g);
+  Vector<S> x(form_.constraints.columns.size());
+  solver_->solve({x.data(), 1}, {g.data(), 1}, false);
+  Vector<S> step = Vector<S>::Zero(approx.size());
+  subtract_corrections(x, step);
+  return form_.data.relative_error(step, approx);
+}
+
+template <class S>
+double Projector<S>::error_bound() {
+  if (form_.slack > 0) return kInfinity;
+  if (std::isnan(largest_scale_)) {
+    largest_scale_ = 0;
+    for (const kernels::BandColumn& column : form_.constraints.columns)
+      largest_scale_ = std::max(largest_scale_, column.scale);
+  }
+  return kEpsilon * K_.norm() * largest_scale_ * solver_->inverse_norm();
 }
 
 // A step of refinement multiplies the error by about epsilon times the condition number.

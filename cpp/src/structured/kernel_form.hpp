@@ -18,6 +18,10 @@ struct StructuredData {
   const double* weights_or_null() const { return weights.size() ? weights.data() : nullptr; }
   // The cost of this correction.
   double misfit(const Vector<S>& correction) const;
+  // The median of the weights that are positive and finite, which a few heavy ones do not move.
+  double usual_weight() const;
+  // The size of an error in `approx`, beside the data and `approx` itself.
+  double relative_error(const Vector<S>& error, const Vector<S>& approx) const;
   // Gives the missing parameters [first, first + count) a negligible pull toward their guesses, so
   // that those which the constraints leave open stay there. `usual` is an ordinary weight for them.
   void anchor_missing(Index first, Index count, double usual);
@@ -45,6 +49,10 @@ struct KernelForm {
   Index rows() const { return data.layout.rows(); }
   // Of one linearisation, roughly.
   double operations() const;
+  // The squared norm of the rounding error in a residual.
+  double noise() const { return abs2(16 * kEpsilon) * energy; }
+  // Whether a projection of this cost, with this relative error, can stand for the true one.
+  bool is_accurate(double cost, double error) const;
 
   StructuredData<S> data;
   double slack;
@@ -63,8 +71,12 @@ class Projector {
   // Staying where it is costs nothing.
   double evaluate(const Matrix<S>& R);
   const Vector<S>& approx();
-  // |R S(approx)|, beside the size of its terms. Dependent constraints make it large.
-  double violation();
+  // The relative error of parameters that should meet R S = 0, from the further correction that
+  // they need. |R S| itself says little: on slow signals it is tiny for parameters that are far off.
+  // This measure sees the rounding error that G amplifies, and constraints that a slack let go.
+  double error(const Vector<S>& approx);
+  // The same for approx(), predicted from the condition number. It is cheap and on the safe side.
+  double error_bound();
   // With the rounding error of the constraints removed.
   Vector<S> refined_approx();
   // Of the cost, by R: -2 sum_j y_j S(approx)_j^H.
@@ -98,6 +110,7 @@ class Projector {
   RowMatrix<S> columns_, combined_;
   double cost_ = kNan;  // at K_, once that is complete
   bool projected_ = false;
+  double largest_scale_ = kNan;  // of the columns of G, once it is needed
 };
 
 }  // namespace orthofit

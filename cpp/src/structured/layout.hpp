@@ -33,6 +33,14 @@ struct Layout {
   // K phi: the rows K as they act on offset + p[index].
   Matrix<S> through_phi(const Matrix<S>& K) const { return phi.size() ? product(K, phi) : K; }
 
+  // offset + p[index] alone.
+  Layout without_phi() const {
+    Layout inner = *this;
+    inner.phi.resize(0, 0);
+    inner.phi_rest.resize(0, 0);
+    return inner;
+  }
+
   // Calls f(i, j, index(i, j)) wherever there is an index, column by column.
   template <class F>
   void each_entry(const F& f) const {
@@ -50,6 +58,7 @@ struct Layout {
   Index cols;
   std::vector<ColumnRun> runs;
   Matrix<S> phi;        // empty for the identity
+  Matrix<S> phi_rest;   // what rounding took from a computed phi, or empty
   RowMatrix<S> offset;  // empty for zero
 };
 

@@ -62,8 +62,7 @@ std::optional<Mosaic> recognise_mosaic(const Layout<S>& layout) {
 
 template <class S>
 Layout<S> shortened(const Layout<S>& layout, const Mosaic& mosaic, Index fewer) {
-  Layout<S> result = layout;
-  result.phi.resize(0, 0);
+  Layout<S> result = layout.without_phi();
   result.inner_rows -= fewer * mosaic.channels();
   result.cols = 0;
   for (Index r = 0; r < mosaic.records(); ++r) {

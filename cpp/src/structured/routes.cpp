@@ -10,30 +10,6 @@
 namespace orthofit {
 namespace {
 
-template <class S>
-void keep_better(Solution<S>& best, Solution<S> other) {
-  if (!other.found() && best.summary.message.empty()) best.summary.message = other.summary.message;
-  if (other.found() && (!best.found() || other.summary.cost < best.summary.cost * (1 - 1e-9)))
-    best = std::move(other);
-}
-
-// With no more constraints than that, R S = 0 leaves something besides S = 0.
-template <class S>
-bool has_room(const StructuredData<S>& data, Index d) {
-  const Layout<S>& layout = data.layout;
-  const Index free = count_free(layout, data.weights_or_null());
-  const bool homogeneous = !layout.offset.size() && free == count_free(layout, nullptr);
-  return d * layout.cols <= free - homogeneous;
-}
-
-// The kernel of another route's solution, if there is one.
-template <class S>
-std::vector<Matrix<S>> starts_from(const SlraTask<S>& task, const Solution<S>& solution) {
-  if (!solution.found()) return {};
-  const Matrix<S> T = column_triangle(task.data.layout, solution.approx.data());
-  return {least_singular_rows<S>(T, task.d(), Vector<double>::Ones(T.cols()))};
-}
-
 // A system with `outputs` equations has that many rows in its shortest kernel, and each further row
 // in the blocks adds as many again. So blocks that are higher than the system needs can be cut.
 template <class S>
@@ -44,8 +20,8 @@ Solution<S> solve_shortened(const SlraTask<S>& task, const Mosaic& mosaic, Index
   SlraTask<S> shorter = task;
   shorter.data.layout = shortened(task.data.layout, mosaic, fewer);
   shorter.rank = shorter.data.layout.rows() - outputs;
-  if (shorter.rank < 1 || !has_room(shorter.data, outputs)) return {};
-  Solution<S> solution = solve_by_kernel(shorter, starts_from(shorter, so_far));
+  if (shorter.rank < 1 || !shorter.has_room()) return {};
+  Solution<S> solution = solve_by_kernel(shorter, so_far);
   solution.kernel.resize(0, 0);
   return solution;
 }
@@ -115,7 +91,38 @@ void describe_subspace(const Projection<S>& fit, const std::vector<Index>& rows,
       });
 }
 
+// With few samples to spare, a wrong set of poles fits well too, and the search over the poles has
+// no residual by which to tell. Such records also get the plain start from the SVD of S(p).
+template <class S>
+Solution<S> solve_one_channel(const SlraTask<S>& task, const Mosaic& mosaic) {
+  constexpr Index kFewSamplesPerPole = 6;
+  Solution<S> best = solve_by_poles(task, mosaic);
+  const Layout<S>& layout = task.data.layout;
+  const Index observed = layout.length - (task.data.weights.array() == 0).count();
+  if (task.init.size() || observed > kFewSamplesPerPole * task.rank * mosaic.records()) return best;
+  SlraTask<S> from_svd = task;
+  from_svd.init = layout.through_phi(least_singular_rows(layout, task.data.values, task.d()));
+  keep_better(best, solve_by_poles(from_svd, mosaic));
+  return best;
+}
+
 }  // namespace
+
+template <class S>
+void keep_better(Solution<S>& best, Solution<S> other) {
+  if (!other.found() && best.summary.message.empty()) best.summary.message = other.summary.message;
+  if (other.found() && (!best.found() || other.summary.cost < best.summary.cost * (1 - 1e-9)))
+    best = std::move(other);
+}
+
+template <class S>
+bool SlraTask<S>::has_room() const {
+  StructuredData<S> pinned = data;
+  if (!alternating) pin_scattered(pinned);
+  const Index free = count_free(data.layout, pinned.weights_or_null());
+  const bool homogeneous = !data.layout.offset.size() && free == count_free(data.layout, nullptr);
+  return d() * data.layout.cols <= free - homogeneous;
+}
 
 template <class S>
 double SlraTask<S>::cost(const Vector<S>& approx) const {
@@ -154,6 +161,7 @@ Solution<S> solve_by_poles(const SlraTask<S>& task, const Mosaic& mosaic) {
   for (size_t i = 0; i < series.size(); ++i)
     map(series[i].in(solution.approx.data())) = fit.projection().fitted(signal, i);
   solution.summary.cost = task.cost(solution.approx);
+  solution.poles = all_poles<S>(fit.poles());
   if (mosaic.channels() == 1 && !data.layout.phi.size())
     describe_subspace(fit.projection(), mosaic.rows[0], solution);
   return solution;
@@ -164,16 +172,18 @@ Solution<S> solve_structured(const SlraTask<S>& given) {
   const Layout<S>& layout = given.data.layout;
   const Index d = given.d();
   // A mosaic of low rank has low rank after any phi, and a square phi usually adds nothing to that.
-  const auto mosaic = layout.rows() == layout.inner_rows ? recognise_mosaic(layout) : std::nullopt;
+  const std::optional<Mosaic> blocks = recognise_mosaic(layout);
+  const Mosaic* const mosaic = blocks && layout.rows() == layout.inner_rows ? &*blocks : nullptr;
   const bool one_series =
       mosaic && mosaic->channels() == 1 && !given.data.dense && !given.alternating;
+  Solution<S> best;
   if (one_series && given.rank <= ExponentialOptions::kMaxOrder &&
       !(given.init.size() && layout.phi.size())) {
-    return solve_by_poles(given, *mosaic);
+    best = solve_one_channel(given, *mosaic);
+    if (best.found()) return best;
   }
   // The wider way round has fewer constraints. A square matrix is tried both ways, since in one of
   // them the constraints may be dependent at the solution, as in a Sylvester matrix.
-  Solution<S> best;
   if (layout.rows() >= layout.cols && !layout.phi.size() && !given.init.size() &&
       !given.is_transposed) {
     best = solve_structured(transposed(given));
@@ -182,21 +192,26 @@ Solution<S> solve_structured(const SlraTask<S>& given) {
   }
 
   SlraTask<S> task = given;
-  if (mosaic) interpolate_series(*mosaic, task.data);
+  if (blocks) interpolate_series(*blocks, task.data);
+  const bool is_constrained = blocks && layout.rows() < layout.inner_rows;
+  if (is_constrained && !task.init.size() && !task.alternating &&
+      solve_from_unconstrained(task, *blocks, best))
+    return best;
   const bool complete = mosaic && !task.init.size() && solve_reformulated(task, *mosaic, best);
-  const bool room = has_room(task.data, d);
-  if (room) keep_better(best, solve_by_kernel(task, starts_from(task, best)));
+  const bool room = task.has_room();
+  if (room) keep_better(best, solve_by_kernel(task, best));
 
   // The penalty method finds what the others cannot express, but its time grows with d^3 rows^2.
   const double operations = double(layout.cols * d) * abs2(double(d * layout.rows()));
   const bool worthwhile =
       !complete && !task.init.size() && !task.alternating && operations < (room ? 1e7 : 1e9);
   if (!best.found() || worthwhile)
-    keep_better(best, solve_by_penalty(task, starts_from(task, best)));
+    keep_better(best, solve_by_penalty(task, best));
   return best;
 }
 
 #define ORTHOFIT_INSTANTIATE(S)                                           \
+  template void keep_better(Solution<S>&, Solution<S>); \
   template struct SlraTask<S>;                                            \
   template Solution<S> solve_by_poles(const SlraTask<S>&, const Mosaic&); \
   template Solution<S> solve_structured(const SlraTask<S>&);

@@ -2,23 +2,37 @@
 #include "core/decompositions.hpp"
 #include "least_squares/cholesky.hpp"
 #include "least_squares/pivoted_qr.hpp"
+#include "structured/extended.hpp"
 #include "structured/solution.hpp"
 #include "structured/starts.hpp"
 
 namespace orthofit {
 namespace {
 
-// Orthonormal rows that span those of M.
+// As many of the rows of M as are independent, each scaled by a power of two to about unit size.
 template <class S>
-Matrix<S> row_basis(const char* name, MatrixView<const S> M, Index cols) {
+Matrix<S> independent_rows(const char* name, MatrixView<const S> M, Index cols) {
+  constexpr double kDependent = 1e-13;  // a few hundred rounding errors from the others
   require(M.cols == cols && M.rows > 0, name, " is ", M.rows, " x ", M.cols, "; it needs ", cols,
           " columns, one for each row of S(p)");
   require_finite(name, M);
-  Matrix<S> columns = map(M).adjoint();
-  for (Index j = 0; j < M.rows; ++j)
-    columns.col(j) *= unit_scale(columns.col(j).cwiseAbs().maxCoeff());
-  const PivotedQr<S> qr(columns, M.rows, M.rows, 1e-13);
-  return qr.apply_Q(Matrix<S>::Identity(cols, qr.steps())).adjoint();
+  Matrix<S> rows = map(M);
+  for (Index i = 0; i < M.rows; ++i) rows.row(i) *= unit_scale(rows.row(i).cwiseAbs().maxCoeff());
+  const PivotedQr<S> qr(rows.adjoint(), M.rows, M.rows, kDependent);
+  return rows(std::vector<Index>(qr.order().begin(), qr.order().begin() + qr.steps()), Eigen::all);
+}
+
+// Puts an orthonormal basis of these rows in front of phi, so that any kernel of the new S is a
+// combination of them, and returns it. On slow signals a rounding error in the basis would be
+// another constraint, so it is found in extended precision.
+template <class S>
+Matrix<S> restrict_kernel(const Matrix<S>& rows, Layout<S>& layout) {
+  const ExtendedMatrix<S> basis = orthonormal_rows(widened(rows));
+  const ExtendedMatrix<S> phi =
+      layout.phi.size() ? extended_product(basis, widened(layout.phi)) : basis;
+  layout.phi = narrowed(phi);
+  layout.phi_rest = narrowed(ExtendedMatrix<S>(phi + widened<S>(-layout.phi)));
+  return narrowed(basis);
 }
 
 // A missing parameter is free, so the others keep the Schur complement of its block of W. Returns
@@ -70,9 +84,7 @@ void store_subspace(const Matrix<S>& rows, bool is_image, SlraSummary<S>& summar
 template <class S>
 void find_subspace(const Layout<S>& layout, Index rank, Solution<S>& solution) {
   if (layout.rows() <= layout.cols) {
-    const Matrix<S> T = column_triangle(layout, solution.approx.data());
-    solution.kernel =
-        least_singular_rows<S>(T, layout.rows() - rank, Vector<double>::Ones(layout.rows()));
+    solution.kernel = least_singular_rows(layout, solution.approx, layout.rows() - rank);
   } else {
     solution.image = svd<S>(layout.matrix(solution.approx.data()), Vectors::thin, Vectors::none)
                          .U.leftCols(rank)
@@ -98,14 +110,15 @@ SlraSummary<S> compiled::slra(VectorView<const S> p, const Structure& structure,
       options.weight_matrix ? attach_weight_matrix(options.weight_matrix, data) : 1;
   const Index d = rows - rank;
 
-  Matrix<S> init = options.init ? row_basis("init", options.init, rows) : Matrix<S>(), basis;
+  Matrix<S> init, basis;
+  if (options.init) init = independent_rows("init", options.init, rows);
   require(!options.init || init.rows() == d, "init has ", init.rows(),
           " independent rows; a kernel for this rank has ", d);
   if (options.kernel_basis) {
-    basis = row_basis("kernel_basis", options.kernel_basis, rows);
+    basis = independent_rows("kernel_basis", options.kernel_basis, rows);
     require(basis.rows() >= d, "kernel_basis has ", basis.rows(),
             " independent rows, too few for a kernel of ", d);
-    data.layout.phi = data.layout.through_phi(basis);
+    basis = restrict_kernel(basis, data.layout);
     if (init.size()) init = product(init, basis.adjoint().eval());
     rank = basis.rows() - d;
   }

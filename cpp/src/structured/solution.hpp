@@ -15,7 +15,12 @@ struct Solution {
   IterationSummary summary;
   // Either may be known; if neither is, the SVD of S(approx) gives the kernel.
   Matrix<S> kernel, image;
+  std::vector<Complex> poles;  // if the route found them; they say more than a rounded kernel
 };
+
+// Replaces `best` by a solution of lower cost.
+template <class S>
+void keep_better(Solution<S>& best, Solution<S> other);
 
 template <class S>
 struct SlraTask {
@@ -28,6 +33,8 @@ struct SlraTask {
   bool is_transposed = false;
 
   Index d() const { return data.layout.rows() - rank; }
+  // Whether R S = 0 leaves something besides S = 0, once scattered exact entries are pinned.
+  bool has_room() const;
   // In the caller's units.
   double cost(const Vector<S>& approx) const;
 };
@@ -40,13 +47,23 @@ Solution<S> solve_structured(const SlraTask<S>& task);
 template <class S>
 Solution<S> solve_by_poles(const SlraTask<S>& task, const Mosaic& mosaic);
 
-// Variable projection, where R S = 0 leaves some parameters free. `more` are further starts.
+// Variable projection, where R S = 0 leaves some parameters free. A guide is the solution of a
+// related problem on the same parameters. If it was found, it gives one more start.
 template <class S>
-Solution<S> solve_by_kernel(const SlraTask<S>& task, std::vector<Matrix<S>> more = {});
+Solution<S> solve_by_kernel(const SlraTask<S>& task, const Solution<S>& guide);
+
+// The same from that start alone.
+template <class S>
+Solution<S> solve_near(const SlraTask<S>& task, const Solution<S>& guide);
 
 // The same where it may not: R S = 0 is a penalty that stiffens until it holds.
 template <class S>
-Solution<S> solve_by_penalty(const SlraTask<S>& task, std::vector<Matrix<S>> more = {});
+Solution<S> solve_by_penalty(const SlraTask<S>& task, const Solution<S>& guide);
+
+// For a mosaic whose phi confines the kernel to a subspace: descends from solutions without that
+// constraint, and keeps the better in `best`. Returns true if nothing much lower can exist.
+template <class S>
+bool solve_from_unconstrained(const SlraTask<S>& task, const Mosaic& mosaic, Solution<S>& best);
 
 // Alternates between the nearest parameters for R and a least-squares step in R for those
 // parameters. Returns the last R.

@@ -33,6 +33,12 @@ Matrix<S> least_singular_rows(const Matrix<S>& T, Index d, const Vector<double>&
 }
 
 template <class S>
+Matrix<S> least_singular_rows(const Layout<S>& layout, const Vector<S>& p, Index d) {
+  return least_singular_rows<S>(column_triangle(layout, p.data()), d,
+                                Vector<double>::Ones(layout.rows()));
+}
+
+template <class S>
 Matrix<S> regression_rows(const Matrix<S>& T, const std::vector<Index>& predicted) {
   const Index d = Index(predicted.size());
   Matrix<S> A = T, X(T.cols(), d);
@@ -84,6 +90,7 @@ Vector<double> equilibrate(StructuredData<S>& data) {
     return Vector<double>::Ones(factors.size());
   if (!layout.phi.size()) layout.phi.setIdentity(layout.inner_rows, layout.inner_rows);
   layout.phi = factors.asDiagonal() * layout.phi;
+  if (layout.phi_rest.size()) layout.phi_rest = factors.asDiagonal() * layout.phi_rest;
   return factors;
 }
 
@@ -107,6 +114,7 @@ Matrix<S> random_start(const Matrix<S>& T, Index d, Random& random) {
 #define ORTHOFIT_INSTANTIATE(S)                                                               \
   template Matrix<S> column_triangle(const Layout<S>&, const S*);                             \
   template Matrix<S> least_singular_rows(const Matrix<S>&, Index, const Vector<double>&);     \
+  template Matrix<S> least_singular_rows(const Layout<S>&, const Vector<S>&, Index); \
   template Matrix<S> regression_rows(const Matrix<S>&, const std::vector<Index>&);            \
   template Vector<double> row_deviations(const StructuredData<S>&);                           \
   template void pin_scattered(StructuredData<S>&);                                            \

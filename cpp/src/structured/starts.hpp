@@ -14,6 +14,10 @@ Matrix<S> column_triangle(const Layout<S>& layout, const S* p);
 template <class S>
 Matrix<S> least_singular_rows(const Matrix<S>& T, Index d, const Vector<double>& scales);
 
+// The d orthonormal rows R that minimise |R S(p)|.
+template <class S>
+Matrix<S> least_singular_rows(const Layout<S>& layout, const Vector<S>& p, Index d);
+
 // The kernel that predicts the given rows of S from the others, by linear regression.
 template <class S>
 Matrix<S> regression_rows(const Matrix<S>& T, const std::vector<Index>& predicted);

@@ -1,12 +1,34 @@
-// The public Varpro: the kernel form in the caller's units.
-#include <utility>
-
+// The public Varpro: the kernel form in the caller's units, by the cheapest way that is accurate.
 #include "least_squares/pivoted_qr.hpp"
 #include "orthofit/compiled/structured.hpp"
+#include "structured/extended_projector.hpp"
 #include "structured/jacobian.hpp"
-#include "structured/mosaic.hpp"
 
 namespace orthofit::compiled {
+namespace {
+
+// One way to solve the inner problem.
+struct Attempt {
+  bool extended;  // in extended precision
+  double slack;   // beside the usual standard deviation of a parameter
+};
+
+// Dependent constraints need a slack: far above the rounding error of G, which it hides, and far
+// below the singular values that are true. On slow signals only the smaller ones are.
+constexpr Attempt kPlain{false, 0}, kExtended{true, 0}, kWithSlack{false, 1e-8};
+constexpr Attempt kWithSmallerSlacks[] = {{true, 1e-12}, {true, 1e-16}, {true, 1e-20}};
+
+// Several rows that were computed as shifts of one equation are dependent but for rounding error,
+// and are meant to be. So for them the slack comes before the extended precision.
+std::vector<Attempt> attempts_for(Index d, bool has_room) {
+  std::vector<Attempt> attempts = {kWithSlack};
+  if (has_room && d == 1) attempts = {kPlain, kExtended, kWithSlack};
+  if (has_room && d > 1) attempts = {kPlain, kWithSlack, kExtended};
+  attempts.insert(attempts.end(), std::begin(kWithSmallerSlacks), std::end(kWithSmallerSlacks));
+  return attempts;
+}
+
+}  // namespace
 
 struct Varpro::Impl {
   Impl(VectorView<const double> p, const Structure& structure, VectorView<const double> weights)
@@ -18,54 +40,102 @@ struct Varpro::Impl {
     require(given.cols == rows && d >= 1 && d <= rows, "R is ", d, " x ", given.cols, "; it needs ",
             rows, " columns and from 1 to ", rows, " rows");
     require_finite("R", given);
-    Outcome outcome;
     scale = unit_scale(map(given).cwiseAbs().maxCoeff());
     const Matrix<double> R = scale * map(given);
     require(d > 1 ? PivotedQr<double>(R.transpose(), d, d, 1e-13).steps() == d : !R.isZero(0),
             "R must have independent rows");
-    if (!projector || form->d() != d || (form->slack > 0 && has_room)) {
-      has_room =
-          d * layout.cols <=
-          count_free(layout, observations.weights.size() ? observations.weights.data() : nullptr);
-      prepare(d, has_room ? 0 : kSlack);
-    }
-    cost = projector->evaluate(R);
-    if (has_room && has_dependent_constraints()) prepare(d, kSlack), cost = projector->evaluate(R);
-    if (form->slack == 0) return outcome;
 
-    const double with_slack = std::exchange(cost, observations.misfit(projector->approx().data()));
-    if (!(with_slack - cost <= form->energy + cost)) {
+    bool ruled_out = false;
+    for (const Attempt& attempt : attempts_for(d, d * layout.cols <= free)) {
+      prepare(d, attempt.slack);
+      if (!(attempt.extended ? project_extended(R) : project_plain(R))) continue;
+      if (attempt.slack == 0 || remove_penalty()) return {};
+      ruled_out = true;
+    }
+    Outcome outcome;
+    if (ruled_out) {
       set_no_solution(outcome, "no parameters give R S = 0 for this R and keep the exact entries");
+    } else {
+      set_no_solution(outcome,
+                      "R S = 0 is too ill-conditioned to solve, even with 32 digits; this happens "
+                      "when many roots of R lie close together near the unit circle, or a growing "
+                      "one must meet an exact entry, so try a shorter or more coarsely sampled p");
     }
     return outcome;
   }
 
-  // Rounding error hides their zero pivots, but the projection then misses them. One equation on
-  // whole series, all free to change, cannot have any.
-  bool has_dependent_constraints() {
-    if (!is_finite(cost)) return true;
-    if (is_plain_mosaic && form->d() == 1 &&
-        Index(form->constraints.columns.size()) == layout.length)
-      return false;
-    return !(projector->violation() <= 1e-6);
+  // With a slack, missing parameters get an anchor too.
+  void prepare(Index d, double slack) {
+    extended.reset();
+    if (form && form->d() == d && relative_slack == slack) return;
+    projector.reset();
+    jacobian.reset();
+    StructuredData<double> data(layout, observations);
+    const double usual = slack > 0 ? data.usual_weight() : 1;
+    if (slack > 0) data.anchor_missing(0, layout.length, usual);
+    form.emplace(std::move(data), d, slack / std::sqrt(usual));
+    relative_slack = slack;
   }
 
-  // Dependent constraints get a slack too small to matter, and missing parameters an anchor.
-  void prepare(Index d, double slack) {
-    StructuredData<double> data(layout, observations);
-    if (slack > 0) data.anchor_missing(0, layout.length, 1);
-    projector.reset(), jacobian.reset();
-    projector.emplace(form.emplace(std::move(data), d, slack));
+  // These two return whether the projection is accurate.
+  bool project_plain(const Matrix<double>& R) {
+    if (!projector) projector.emplace(*form);
+    cost = projector->evaluate(R);
+    return form->is_accurate(cost, projector->error_bound()) ||
+           form->is_accurate(cost, projector->error(projector->approx()));
+  }
+  bool project_extended(const Matrix<double>& R) {
+    extended.emplace(*form);
+    cost = extended->evaluate(extended->through_phi(widened(R)));
+    return form->is_accurate(cost, extended->error());
+  }
+
+  // Takes the slack's share out of the cost. Returns false if it is too large for R S = 0 to hold.
+  bool remove_penalty() {
+    const double with_penalty = cost;
+    cost = observations.misfit((extended ? extended->approx() : projector->approx()).data());
+    return with_penalty - cost <= form->energy + cost;
+  }
+
+  // The change of R phi with entry j of R, counted by rows.
+  ExtendedMatrix<double> unit_change(Index j) const {
+    Matrix<double> dR = Matrix<double>::Zero(form->d(), form->rows());
+    dR(j / form->rows(), j % form->rows()) = 1;
+    return extended->through_phi(widened(dR));
+  }
+
+  // By the scaled R.
+  Matrix<double> gradient() {
+    if (!extended) return projector->gradient();
+    const Vector<double> z = narrowed(extended->whitened());
+    RowMatrix<double> slopes(form->d(), form->rows());
+    for (Index j = 0; j < slopes.size(); ++j)
+      slopes.data()[j] = 2 * z.dot(narrowed(extended->whitened_change(unit_change(j))));
+    return slopes;
+  }
+
+  // As ExactJacobian::solve.
+  void differentiate(const InnerSolver<double>::Source& take) {
+    if (!extended) {
+      if (!jacobian) jacobian.emplace(*form);
+      return jacobian->solve(*projector, take);
+    }
+    const Index count = Index(form->constraints.columns.size()), n = form->d() * form->rows();
+    require_memory("the Jacobian", 8.0 * double(count) * double(n));
+    RowMatrix<double> rows(count, n);
+    for (Index j = 0; j < n; ++j) rows.col(j) = extended->derivative(unit_change(j));
+    take(0, count, {rows.data(), n});
   }
 
   const Observations<double> observations;
   const Layout<double> layout;
-  const bool is_plain_mosaic = layout.phi.size() == 0 && recognise_mosaic(layout);
+  const Index free =
+      count_free(layout, observations.weights.size() ? observations.weights.data() : nullptr);
   std::optional<KernelForm<double>> form;
   std::optional<Projector<double>> projector;
   std::optional<ExactJacobian> jacobian;
-  static constexpr double kSlack = 1e-8;
-  bool has_room = true;
+  std::optional<ExtendedProjector<double>> extended;  // only while the latest R needs it
+  double relative_slack = 0;                          // of the form
   double scale = 1, cost = 0;
 };
 
@@ -90,14 +160,14 @@ Outcome Varpro::gradient(MatrixView<const double> R, double* gradient) {
   if (!outcome.ok()) return outcome;
   const double unit = impl_->observations.cost_unit();
   Eigen::Map<RowMatrix<double>>(gradient, R.rows, R.cols) =
-      impl_->projector->gradient() * unit * impl_->scale * unit;
+      impl_->gradient() * unit * impl_->scale * unit;
   return outcome;
 }
 
 Outcome Varpro::project(MatrixView<const double> R, double* approx) {
   const Outcome outcome = impl_->evaluate(R);
   if (!outcome.ok()) return outcome;
-  Eigen::Map<Vector<double>>(approx, length()) = impl_->projector->refined_approx();
+  Eigen::Map<Vector<double>>(approx, length()) = impl_->extended ? impl_->extended->approx() : impl_->projector->refined_approx();
   impl_->observations.restore(approx);
   return outcome;
 }
@@ -105,15 +175,13 @@ Outcome Varpro::project(MatrixView<const double> R, double* approx) {
 Outcome Varpro::jacobian(MatrixView<const double> R, double* r, double* J) {
   const Outcome outcome = impl_->evaluate(R);
   if (!outcome.ok()) return outcome;
-  if (!impl_->jacobian) impl_->jacobian.emplace(*impl_->form);
   const Index n = R.rows * R.cols;
   const Constraints& G = impl_->form->constraints;
-  const Vector<double>& x = impl_->projector->corrections();
+  const Vector<double>& x = impl_->extended ? impl_->extended->corrections() : impl_->projector->corrections();
   const double unit = impl_->observations.cost_unit(), factor = unit * impl_->scale;
   if (x.size() != length() || impl_->observations.missing > 0 || impl_->form->slack > 0)
     std::fill_n(r, length(), 0.0), std::fill_n(J, length() * n, 0.0);
-  impl_->jacobian->solve(
-      *impl_->projector, [&](Index first, Index count, kernels::Block<double> rows) {
+  impl_->differentiate([&](Index first, Index count, kernels::Block<double> rows) {
         for (Index c = first; c < first + count; ++c, rows.data += rows.width) {
           const Index k = G.parameters[c];
           if (k < 0 || impl_->observations.weight(k) == 0) continue;

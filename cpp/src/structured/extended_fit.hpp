@@ -1,0 +1,50 @@
+// Descent on a kernel whose entries need extended precision.
+//
+// Slow signals make the Jacobian by the entries of the kernel as
+// ill-conditioned as G, so each linearisation first finds directions in which it is orthonormal.
+// From there on, doubles are enough.
+#pragma once
+
+#include "core/levenberg_marquardt.hpp"
+#include "structured/extended_projector.hpp"
+
+namespace orthofit {
+
+template <class S>
+class ExtendedFit final : public NonlinearProblem {
+ public:
+  // The form must outlive it.
+  explicit ExtendedFit(const KernelForm<S>& form) : form_(form), projector_(form) {}
+
+  void start_at(const Matrix<S>& kernel);
+  // Starts at the kernel whose cost is least by the linearisation at K: rows that act on
+  // offset + p[index], and need not be combinations of phi's. False if their projection is unsure.
+  bool start_near(const ExtendedMatrix<S>& K);
+  void descend(Progress& progress);
+
+  const LevenbergMarquardt& loop() const { return loop_; }
+  // With orthonormal rows.
+  Matrix<S> kernel() const { return narrowed(kernel_); }
+  const ExtendedProjector<S>& projector() const { return projector_; }
+
+  double cost() const override { return cost_; }
+  double noise() const override { return form_.noise(); }
+  void linearise() override { linearise_with(projector_.whitened()); }
+  Proposal propose(double damping) override { return steps_.propose(damping); }
+  double try_proposal() override;
+  void accept() override;
+
+ private:
+  // At the projector's kernel, for a whitened correction z at this one.
+  void linearise_with(const ExtendedVector<S>& z);
+
+  const KernelForm<S>& form_;
+  ExtendedProjector<S> projector_;  // at the kernel tried last
+  ExtendedMatrix<S> kernel_, trial_;
+  ExtendedMatrix<S> directions_;  // each column is a change of the kernel, by columns
+  double cost_ = kInfinity, trial_cost_ = kInfinity;
+  DampedSteps<S> steps_;
+  LevenbergMarquardt loop_;
+};
+
+}  // namespace orthofit

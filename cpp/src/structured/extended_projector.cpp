@@ -1,0 +1,118 @@
+#include "structured/extended_projector.hpp"
+
+#include "orthofit/compiled/least_squares.hpp"
+
+namespace orthofit {
+namespace {
+
+// A missing parameter has this many times the largest standard deviation, and so a weight that no
+// double can tell from zero.
+constexpr double kMissing = 1e16;
+
+template <class S>
+Vector<double> column_deviations(const KernelForm<S>& form) {
+  const Constraints& G = form.constraints;
+  Vector<double> deviations(G.columns.size());
+  for (Index c = 0; c < deviations.size(); ++c) deviations[c] = G.columns[c].scale;
+  if (form.data.dense || !deviations.size()) return deviations;
+  const double missing = kMissing * deviations.maxCoeff();
+  for (Index c = 0; c < deviations.size(); ++c) {
+    if (G.missing[c]) deviations[c] = missing;
+  }
+  return deviations;
+}
+
+}  // namespace
+
+template <class S>
+ExtendedProjector<S>::ExtendedProjector(const KernelForm<S>& form)
+    : form_(form), phi_(widened(form.data.layout.phi)), qr_(form.constraints, column_deviations(form)) {
+  if (form.data.layout.phi_rest.size()) phi_ = phi_ + widened(form.data.layout.phi_rest);
+}
+
+template <class S>
+ExtendedMatrix<S> ExtendedProjector<S>::through_phi(const ExtendedMatrix<S>& R) const {
+  return phi_.size() ? extended_product(R, phi_) : R;
+}
+
+template <class S>
+ExtendedVector<S> ExtendedProjector<S>::constraints(const ExtendedMatrix<S>& K,
+                                                    const Vector<S>& p) const {
+  const Layout<S>& layout = form_.data.layout;
+  const Index d = form_.d();
+  ExtendedVector<S> g = ExtendedVector<S>::Zero(form_.constraints.count);
+  const auto add = [&](Index i, Index j, S entry) {
+    for (Index a = 0; a < d; ++a)
+      g[j * d + a] = Extended<S>::plus_times(g[j * d + a], K(a, i), entry);
+  };
+  layout.each_entry([&](Index i, Index j, Index k) { add(i, j, p[k]); });
+  for (Index i = 0; i < layout.offset.rows(); ++i) {
+    for (Index j = 0; j < layout.cols; ++j) add(i, j, layout.offset(i, j));
+  }
+  return g;
+}
+
+template <class S>
+Matrix<S> ExtendedProjector<S>::by_parameter(const Matrix<S>& x) const {
+  Matrix<S> corrections = Matrix<S>::Zero(form_.data.values.size(), x.cols());
+  for (Index c = 0; c < x.rows(); ++c) {
+    const Index k = form_.constraints.parameters[c];
+    if (k >= 0) corrections.row(k) = qr_.deviations()[c] * x.row(c);
+  }
+  return corrections;
+}
+
+// A weight matrix changes which member of the null space is best added, and nothing else.
+template <class S>
+Vector<S> ExtendedProjector<S>::cheapest(const ExtendedVector<S>& z) const {
+  const Vector<S> x = narrowed(qr_.nearest(z));
+  if (!null_space_.size() || !x.allFinite()) return x;
+  const Matrix<S> weighted = product(form_.data.dense->root, by_parameter(x));
+  Matrix<S> amplitudes(null_space_.cols(), 1);
+  double rss;
+  compiled::lstsq<S>(view(weighted_null_space_), view(weighted), {}, out(amplitudes), &rss);
+  return x - product(null_space_, amplitudes);
+}
+
+template <class S>
+Vector<S> ExtendedProjector<S>::residual(const ExtendedVector<S>& z) const {
+  if (!form_.data.dense) return narrowed(z);
+  return product(form_.data.dense->root, by_parameter(cheapest(z)));
+}
+
+template <class S>
+double ExtendedProjector<S>::evaluate(const ExtendedMatrix<S>& K) {
+  K_ = K;
+  qr_.factor(K);
+  if (form_.data.dense) {
+    null_space_ = qr_.null_space();
+    weighted_null_space_ = product(form_.data.dense->root, by_parameter(null_space_));
+  }
+  z_ = qr_.forward(constraints(K, form_.data.values));
+  x_ = cheapest(z_);
+  approx_ = form_.data.values - by_parameter(x_);
+  const double cost = residual(z_).squaredNorm();
+  return is_finite(cost) ? cost : kInfinity;
+}
+
+template <class S>
+double ExtendedProjector<S>::error() const {
+  const Vector<S> step = narrowed(qr_.nearest(whitened_change(K_)));
+  return form_.data.relative_error(by_parameter(step), approx_);
+}
+
+template <class S>
+ExtendedVector<S> ExtendedProjector<S>::whitened_change(const ExtendedMatrix<S>& dK) const {
+  return qr_.forward(constraints(dK, approx_));
+}
+
+// From x = G^H y, the change is dG^H y + G^H dy, and G times it is dK S(approx).
+template <class S>
+Vector<S> ExtendedProjector<S>::derivative(const ExtendedMatrix<S>& dK) const {
+  return narrowed(qr_.nearest(whitened_change(dK), qr_.adjoint_times(dK, qr_.backward(z_))));
+}
+
+template class ExtendedProjector<double>;
+template class ExtendedProjector<Complex>;
+
+}  // namespace orthofit

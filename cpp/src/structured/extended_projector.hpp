@@ -1,0 +1,55 @@
+// The inner problem of a kernel form in extended precision, for kernels at which a Projector is
+// not accurate. It takes about a hundred times as long.
+//
+// With G^H = Q U, the least correction that removes g = K S(p) is Q z for the whitened z = U^-H g.
+#pragma once
+
+#include "structured/extended_qr.hpp"
+#include "structured/kernel_form.hpp"
+
+namespace orthofit {
+
+template <class S>
+class ExtendedProjector {
+ public:
+  // The form must outlive it. One with a weight matrix must have no slack.
+  explicit ExtendedProjector(const KernelForm<S>& form);
+
+  // R phi
+  ExtendedMatrix<S> through_phi(const ExtendedMatrix<S>& R) const;
+  // Moves to the rows K = R phi, and returns the cost: infinite if the constraints are dependent.
+  double evaluate(const ExtendedMatrix<S>& K);
+  const Vector<S>& approx() const { return approx_; }
+  // As Projector::error, of approx().
+  double error() const;
+
+  // The whitened correction.
+  const ExtendedVector<S>& whitened() const { return z_; }
+  // Its change along dK, by Kaufman's approximation, which gives the gradient exactly.
+  ExtendedVector<S> whitened_change(const ExtendedMatrix<S>& dK) const;
+  // For a whitened correction, a residual whose squared norm is its cost. This is linear in z.
+  Vector<S> residual(const ExtendedVector<S>& z) const;
+
+  // Without a weight matrix: the scaled corrections by column of G, and their exact derivative.
+  const Vector<S>& corrections() const { return x_; }
+  Vector<S> derivative(const ExtendedMatrix<S>& dK) const;
+
+ private:
+  // K S(p), as right-hand side.
+  ExtendedVector<S> constraints(const ExtendedMatrix<S>& K, const Vector<S>& p) const;
+  // From scaled corrections by column of G to plain ones by parameter.
+  Matrix<S> by_parameter(const Matrix<S>& x) const;
+  // The scaled corrections of least cost for a whitened one.
+  Vector<S> cheapest(const ExtendedVector<S>& z) const;
+
+  const KernelForm<S>& form_;
+  ExtendedMatrix<S> phi_;  // empty for the identity
+  ExtendedQr<S> qr_;
+  ExtendedMatrix<S> K_;
+  ExtendedVector<S> z_;
+  Vector<S> x_, approx_;
+  // With a weight matrix: the null space of G, and the root of the weights times that.
+  Matrix<S> null_space_, weighted_null_space_;
+};
+
+}  // namespace orthofit
