@@ -3,58 +3,112 @@
 // The search is far stronger without the constraint, where it can work on the poles or use the
 // starts of a system. Its solution is near the constrained one if the data obeys the constraint,
 // and its cost is a lower bound in any case.
-#include "orthofit/compiled/exponentials.hpp"
+#include "least_squares/pivoted_qr.hpp"
 #include "structured/solution.hpp"
+#include "structured/starts.hpp"
+#include "structured/subspaces.hpp"
 
 namespace orthofit {
 namespace {
 
 // A true constraint on k numbers raises the cost by the variance of the noise times a chi-square of
-// k degrees of freedom. That is below 2 k + kUnlikely in all but one case in a hundred.
+// k degrees of freedom. That is below 2 k + kUnlikely in about 99 cases of 100.
 constexpr double kUnlikely = 5;
+// Fits of exact data differ by rounding error of up to this part of it.
+constexpr double kRounding = 1e3 * kEpsilon;
 
 // Whether the constraint costs no more than it would if it were true.
 template <class S>
 bool is_near_bound(const SlraTask<S>& task, const Solution<S>& constrained,
                    const Solution<S>& unconstrained) {
-  if (!constrained.found()) return false;
   const StructuredData<S>& data = task.data;
-  const Index observed = data.layout.length - (data.weights.array() == 0).count();
   const Index removed = task.d() * (data.layout.inner_rows - data.layout.rows());
-  const double variance = unconstrained.summary.cost / double(observed);
-  const double rounding = task.cost(data.values * (1 + 1e3 * kEpsilon));
+  const double variance = unconstrained.summary.cost / double(data.observed());
+  const double rounding = task.cost(data.values * (1 + kRounding));
   return constrained.summary.cost - unconstrained.summary.cost <=
          variance * (2 * double(removed) + kUnlikely) + rounding;
 }
 
-}  // namespace
-
+// For a task that has room.
 template <class S>
-bool solve_from_unconstrained(const SlraTask<S>& task, const Mosaic& mosaic, Solution<S>& best) {
+bool descend_from_unconstrained(const SlraTask<S>& task, const Mosaic& mosaic, Solution<S>& best) {
   const Layout<S>& layout = task.data.layout;
   const IterationOptions defaults;
   Progress silent(defaults, std::sqrt(task.progress.callers_cost(1)));
   SlraTask<S> relaxed{task.data, layout.inner_rows - task.d(), {}, false, task.seed, silent};
   relaxed.data.layout = layout.without_phi();
-  const bool has_poles = mosaic.channels() == 1 && relaxed.rank <= ExponentialOptions::kMaxOrder;
-  if (relaxed.rank >= layout.cols || !(has_poles || task.has_room())) return false;
-
+  if (task.rank == 0 || relaxed.rank >= layout.cols || !relaxed.has_room()) return false;
   const Solution<S> unconstrained = solve_structured(relaxed);
   if (!unconstrained.found()) return false;
-  const auto settles = [&](const Solution<S>& guide) {
-    if (guide.found())
-      keep_better(best, task.has_room() ? solve_near(task, guide) : Solution<S>());
-    return is_near_bound(task, best, unconstrained) || (best.found() && task.progress.stopped());
+
+  const auto is_settled = [&] {
+    return best.found() && (task.progress.stopped() || is_near_bound(task, best, unconstrained));
   };
-  if (settles(unconstrained)) return true;
-  // Where the constraint imposes poles that the data lacks, the guide spent its own on noise.
-  while (has_poles && --relaxed.rank >= std::max<Index>(1, task.rank)) {
-    if (settles(solve_by_poles(relaxed, mosaic))) return true;
+  best = solve_near(task, unconstrained);
+  if (unconstrained.poles.empty() || mosaic.channels() > 1) return is_settled();
+  // Any other minimum that a search could find would be far above the one that is out of reach.
+  if (best.is_beyond_precision) return true;
+  // Where the constraint imposes poles that the data lacks, the guide has spent its own on noise.
+  while (!is_settled() && --relaxed.rank >= task.rank) {
+    const Solution<S> fewer_poles = solve_by_poles(relaxed, mosaic);
+    if (fewer_poles.found()) keep_better(best, solve_near(task, fewer_poles));
   }
-  return false;
+  return is_settled();
 }
 
-template bool solve_from_unconstrained(const SlraTask<double>&, const Mosaic&, Solution<double>&);
-template bool solve_from_unconstrained(const SlraTask<Complex>&, const Mosaic&, Solution<Complex>&);
+// The polynomials of `size` coefficients whose every shift is a combination of the rows of phi, as
+// orthonormal rows. `rows` are those of the one channel, in the order of time.
+template <class S>
+ExtendedMatrix<S> polynomials_within(const Layout<S>& layout, const std::vector<Index>& rows,
+                                     Index size) {
+  const ExtendedMatrix<S> forbidden = orthogonal_complement(extended_phi(layout));
+  const Index shifts = layout.inner_rows - size + 1;
+  ExtendedMatrix<S> windows(shifts * forbidden.rows(), size);
+  for (Index i = 0; i < windows.rows(); ++i) {
+    for (Index k = 0; k < size; ++k) windows(i, k) = forbidden(i / shifts, rows[i % shifts + k]);
+  }
+  return orthogonal_complement(windows);
+}
+
+// The kernel of one channel is the shifts of one polynomial, which is the kernel of fewer rows.
+template <class S>
+bool descend_with_fewer_rows(const SlraTask<S>& task, const Mosaic& mosaic, Solution<S>& best) {
+  const Layout<S>& layout = task.data.layout;
+  const Index d = task.d(), size = layout.inner_rows - d + 1;
+  const ExtendedMatrix<S> polynomials = polynomials_within(layout, mosaic.rows[0], size);
+  if (polynomials.rows() == 0) return false;
+  SlraTask<S> shorter = task;
+  shorter.data.layout = shortened(layout, mosaic, d - 1);
+  shorter.rank = polynomials.rows() - 1;
+  set_phi(shorter.data.layout, polynomials);
+  best = solve_structured(shorter);
+  if (!best.found()) return best.is_beyond_precision;
+  if (!best.kernel.size())
+    best.kernel = least_singular_rows(shorter.data.layout, best.approx, 1);
+
+  const Matrix<S> polynomial = shorter.data.layout.through_phi(best.kernel);
+  Matrix<S> equations(layout.inner_rows, layout.rows() + d);
+  equations << layout.phi.transpose(), Matrix<S>::Zero(layout.inner_rows, d);
+  for (Index a = 0; a < d; ++a) {
+    for (Index k = 0; k < size; ++k)
+      equations(mosaic.rows[0][a + k], layout.rows() + a) = polynomial(0, k);
+  }
+  const Matrix<S> coordinates =
+      PivotedQr<S>(equations, layout.rows(), layout.rows()).basic_solution().transpose();
+  best.kernel = completed_rows(coordinates).topRows(d);
+  // Rows that are not shifts of one polynomial are left to the penalty route.
+  return task.penalty_operations() > kAffordablePenalty;
+}
+
+}  // namespace
+
+template <class S>
+bool solve_constrained(const SlraTask<S>& task, const Mosaic& mosaic, Solution<S>& best) {
+  if (mosaic.channels() == 1 && task.d() > 1) return descend_with_fewer_rows(task, mosaic, best);
+  return task.has_room() && descend_from_unconstrained(task, mosaic, best);
+}
+
+template bool solve_constrained(const SlraTask<double>&, const Mosaic&, Solution<double>&);
+template bool solve_constrained(const SlraTask<Complex>&, const Mosaic&, Solution<Complex>&);
 
 }  // namespace orthofit

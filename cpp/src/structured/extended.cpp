@@ -37,7 +37,8 @@ ExtendedMatrix<S> extended_product(const ExtendedMatrix<S>& A, const ExtendedMat
 }
 
 template <class S>
-void orthonormalise_columns(ExtendedMatrix<S>& A, Index measured) {
+double orthonormalise_columns(ExtendedMatrix<S>& A, Index measured) {
+  double cancellation = 1;
   for (Index j = 0; j < A.cols(); ++j) {
     check_interrupt();
     Extended<S>* const column = A.col(j).data();
@@ -47,9 +48,12 @@ void orthonormalise_columns(ExtendedMatrix<S>& A, Index measured) {
       add_multiple(-inner_product(earlier, column, measured), earlier, column, A.rows());
     }
     const Extended<double> after = inner_product(column, column, measured).real();
-    const Extended<S> factor = after.hi > abs2(kDependent) * before ? after.inverse_root() : 0;
+    const bool is_independent = after.hi > abs2(kDependent) * before;
+    if (is_independent) cancellation = std::max(cancellation, std::sqrt(before / after.hi));
+    const Extended<S> factor = is_independent ? after.inverse_root() : 0;
     for (Index i = 0; i < A.rows(); ++i) column[i] = factor * column[i];
   }
+  return cancellation;
 }
 
 template <class S>
@@ -85,7 +89,7 @@ ExtendedVector<S> polynomial_with_roots(const std::vector<Complex>& roots) {
 
 #define ORTHOFIT_INSTANTIATE(S)                                                                    \
   template ExtendedMatrix<S> extended_product(const ExtendedMatrix<S>&, const ExtendedMatrix<S>&); \
-  template void orthonormalise_columns(ExtendedMatrix<S>&, Index);                                 \
+  template double orthonormalise_columns(ExtendedMatrix<S>&, Index);                                 \
   template ExtendedMatrix<S> orthonormal_rows(const ExtendedMatrix<S>&);                           \
   template ExtendedVector<S> polynomial_with_roots<S>(const std::vector<Complex>&);
 ORTHOFIT_INSTANTIATE(double)

@@ -91,9 +91,10 @@ template <class S>
 ExtendedMatrix<S> extended_product(const ExtendedMatrix<S>& A, const ExtendedMatrix<S>& B);
 
 // Makes the columns of A orthonormal by modified Gram-Schmidt, in the inner product of their first
-// `measured` entries. The other entries follow along. A dependent column becomes zero.
+// `measured` entries. The other entries follow along. A dependent column becomes zero. Returns the
+// largest factor by which cancellation shortened one of the others, and so magnified its error.
 template <class S>
-void orthonormalise_columns(ExtendedMatrix<S>& A, Index measured);
+double orthonormalise_columns(ExtendedMatrix<S>& A, Index measured);
 
 // Orthonormal rows that span those of M, which are independent.
 template <class S>

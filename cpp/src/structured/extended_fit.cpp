@@ -3,6 +3,14 @@
 #include "structured/kernel_fit.hpp"
 
 namespace orthofit {
+namespace {
+
+// The relative error that a column of the Jacobian may have without slowing the descent.
+constexpr double kJacobianError = 1e-6;
+// A pass at an accurate projection gains at least 7 of the 32 digits.
+constexpr int kMostPasses = 5;
+
+}  // namespace
 
 template <class S>
 void ExtendedFit<S>::start_at(const Matrix<S>& kernel) {
@@ -12,18 +20,23 @@ void ExtendedFit<S>::start_at(const Matrix<S>& kernel) {
 
 // To first order, a kernel R has the whitened correction z + U^-H R phi S(approx), with z, U and
 // approx those of K. That is linear in R, so one Gauss-Newton step from any R reaches its minimum.
+// The first correction is huge, though, so further steps remove the rounding error of that one.
 template <class S>
-bool ExtendedFit<S>::start_near(const ExtendedMatrix<S>& K) {
+void ExtendedFit<S>::start_near(const ExtendedMatrix<S>& K) {
   const double cost = projector_.evaluate(K);
-  if (!form_.is_accurate(cost, projector_.error())) return false;
+  if (!is_finite(cost)) return;
+  Matrix<S> similar = narrowed(K);
   const Matrix<S>& phi = form_.data.layout.phi;
-  const Matrix<S> nearest_rows = phi.size() ? product(narrowed(K), phi.adjoint().eval()) : narrowed(K);
-  kernel_ = widened<S>(completed_rows(nearest_rows).topRows(form_.d()));
-  linearise_with(projector_.whitened() + projector_.whitened_change(projector_.through_phi(kernel_)));
-  propose(kEpsilon);
-  try_proposal();
-  accept();
-  return true;
+  if (phi.size()) similar = product(similar, phi.adjoint().eval());
+  kernel_ = widened<S>(completed_rows(similar).topRows(form_.d()));
+  for (int step = 0; step < kMostPasses; ++step) {
+    const ExtendedMatrix<S> rows = projector_.through_phi(kernel_);
+    linearise_with(projector_.whitened() + projector_.whitened_change(rows));
+    const double decrease = propose(abs2(kEpsilon)).decrease;
+    kernel_ = after_step();
+    if (abs2(kJacobianError) * decrease <= cost) break;
+  }
+  cost_ = projector_.evaluate(projector_.through_phi(kernel_));
 }
 
 template <class S>
@@ -33,35 +46,60 @@ void ExtendedFit<S>::descend(Progress& progress) {
 }
 
 template <class S>
-void ExtendedFit<S>::linearise_with(const ExtendedVector<S>& z) {
-  const Index d = form_.d(), free = form_.rows() - d, n = d * free, count = z.size();
+void ExtendedFit<S>::reset_directions() {
+  const Index d = form_.d(), free = form_.rows() - d;
+  const Matrix<S> complement = completed_rows(kernel()).bottomRows(free);
+  directions_.setZero(kernel_.size(), d * free);
+  for (Index j = 0; j < d * free; ++j) {
+    for (Index i = 0; i < form_.rows(); ++i) directions_(i * d + j / free, j) = complement(j % free, i);
+  }
+}
+
+// Where orthogonalising cancels most of a column, what is left is its rounding error. The new
+// directions are better than the old even so, and their columns are computed afresh.
+template <class S>
+ExtendedMatrix<S> ExtendedFit<S>::orthonormal_jacobian() {
+  const Index count = form_.constraints.count, n = directions_.cols();
   require_memory("the Jacobian in extended precision",
                  2.0 * sizeof(Extended<S>) * double(count + kernel_.size()) * double(n));
-  const Matrix<S> complement = completed_rows(kernel()).bottomRows(free);
+  const double error = projector_.error();
   // Each column is a change of z above the change of the kernel that causes it.
   ExtendedMatrix<S> changes(count + kernel_.size(), n);
-  for (Index j = 0; j < n; ++j) {
-    Matrix<S> direction = Matrix<S>::Zero(d, form_.rows());
-    direction.row(j / free) = complement.row(j % free);
-    const ExtendedMatrix<S> dR = widened(direction);
-    changes.col(j).head(count) = projector_.whitened_change(projector_.through_phi(dR));
-    std::copy_n(dR.data(), dR.size(), &changes(count, j));
+  changes.bottomRows(kernel_.size()) = directions_;
+  for (int pass = 0; pass < kMostPasses; ++pass) {
+    for (Index j = 0; j < n; ++j) {
+      const ExtendedMatrix<S> dR = directions_.col(j).reshaped(kernel_.rows(), kernel_.cols());
+      changes.col(j).head(count) = projector_.whitened_change(projector_.through_phi(dR));
+    }
+    const double cancellation = orthonormalise_columns(changes, count);
+    directions_ = changes.bottomRows(kernel_.size());
+    if (!(cancellation * error > kJacobianError)) break;
   }
-  orthonormalise_columns(changes, count);
-  directions_ = changes.bottomRows(kernel_.size());
+  return changes.topRows(count);
+}
 
+template <class S>
+void ExtendedFit<S>::linearise_with(const ExtendedVector<S>& z) {
+  reset_directions();
+  const ExtendedMatrix<S> changes = orthonormal_jacobian();
+  const Index n = changes.cols();
   const Vector<S> r = projector_.residual(z);
   Matrix<S> J(r.size(), n);
-  for (Index j = 0; j < n; ++j) J.col(j) = projector_.residual(changes.col(j).head(count));
+  for (Index j = 0; j < n; ++j) J.col(j) = projector_.residual(changes.col(j));
   Triangle<S> triangle(n, 1);
   triangle.add(view(J), view(r));
   steps_.reset(triangle);
 }
 
 template <class S>
-double ExtendedFit<S>::try_proposal() {
+ExtendedMatrix<S> ExtendedFit<S>::after_step() const {
   const ExtendedMatrix<S> change = extended_product(directions_, widened<S>(-steps_.step()));
-  trial_ = orthonormal_rows<S>(kernel_ + change.reshaped(kernel_.rows(), kernel_.cols()));
+  return orthonormal_rows<S>(kernel_ + change.reshaped(kernel_.rows(), kernel_.cols()));
+}
+
+template <class S>
+double ExtendedFit<S>::try_proposal() {
+  trial_ = after_step();
   trial_cost_ = projector_.evaluate(projector_.through_phi(trial_));
   return trial_cost_;
 }

@@ -16,10 +16,11 @@ class ExtendedFit final : public NonlinearProblem {
   // The form must outlive it.
   explicit ExtendedFit(const KernelForm<S>& form) : form_(form), projector_(form) {}
 
+  // After either start, the cost is infinite if even this precision is too little.
   void start_at(const Matrix<S>& kernel);
   // Starts at the kernel whose cost is least by the linearisation at K: rows that act on
-  // offset + p[index], and need not be combinations of phi's. False if their projection is unsure.
-  bool start_near(const ExtendedMatrix<S>& K);
+  // offset + p[index], and need not be combinations of phi's.
+  void start_near(const ExtendedMatrix<S>& K);
   void descend(Progress& progress);
 
   const LevenbergMarquardt& loop() const { return loop_; }
@@ -35,8 +36,13 @@ class ExtendedFit final : public NonlinearProblem {
   void accept() override;
 
  private:
+  // To the plain complement of the kernel.
+  void reset_directions();
+  // Combines the directions so that the changes of z along them are orthonormal, and returns those.
+  ExtendedMatrix<S> orthonormal_jacobian();
   // At the projector's kernel, for a whitened correction z at this one.
   void linearise_with(const ExtendedVector<S>& z);
+  ExtendedMatrix<S> after_step() const;
 
   const KernelForm<S>& form_;
   ExtendedProjector<S> projector_;  // at the kernel tried last

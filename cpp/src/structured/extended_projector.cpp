@@ -1,6 +1,7 @@
 #include "structured/extended_projector.hpp"
 
 #include "orthofit/compiled/least_squares.hpp"
+#include "structured/subspaces.hpp"
 
 namespace orthofit {
 namespace {
@@ -26,9 +27,7 @@ Vector<double> column_deviations(const KernelForm<S>& form) {
 
 template <class S>
 ExtendedProjector<S>::ExtendedProjector(const KernelForm<S>& form)
-    : form_(form), phi_(widened(form.data.layout.phi)), qr_(form.constraints, column_deviations(form)) {
-  if (form.data.layout.phi_rest.size()) phi_ = phi_ + widened(form.data.layout.phi_rest);
-}
+    : form_(form), phi_(extended_phi(form.data.layout)), qr_(form.constraints, column_deviations(form)) {}
 
 template <class S>
 ExtendedMatrix<S> ExtendedProjector<S>::through_phi(const ExtendedMatrix<S>& R) const {
@@ -37,11 +36,11 @@ ExtendedMatrix<S> ExtendedProjector<S>::through_phi(const ExtendedMatrix<S>& R) 
 
 template <class S>
 ExtendedVector<S> ExtendedProjector<S>::constraints(const ExtendedMatrix<S>& K,
-                                                    const Vector<S>& p) const {
+                                                    const ExtendedVector<S>& p) const {
   const Layout<S>& layout = form_.data.layout;
   const Index d = form_.d();
   ExtendedVector<S> g = ExtendedVector<S>::Zero(form_.constraints.count);
-  const auto add = [&](Index i, Index j, S entry) {
+  const auto add = [&](Index i, Index j, Extended<S> entry) {
     for (Index a = 0; a < d; ++a)
       g[j * d + a] = Extended<S>::plus_times(g[j * d + a], K(a, i), entry);
   };
@@ -62,43 +61,49 @@ Matrix<S> ExtendedProjector<S>::by_parameter(const Matrix<S>& x) const {
   return corrections;
 }
 
+template <class S>
+Matrix<S> ExtendedProjector<S>::weighted(const Matrix<S>& x) const {
+  return product(form_.data.dense->root, by_parameter(x));
+}
+
 // A weight matrix changes which member of the null space is best added, and nothing else.
 template <class S>
-Vector<S> ExtendedProjector<S>::cheapest(const ExtendedVector<S>& z) const {
-  const Vector<S> x = narrowed(qr_.nearest(z));
-  if (!null_space_.size() || !x.allFinite()) return x;
-  const Matrix<S> weighted = product(form_.data.dense->root, by_parameter(x));
+ExtendedVector<S> ExtendedProjector<S>::cheapest(const ExtendedVector<S>& z) const {
+  const ExtendedVector<S> x = qr_.nearest(z);
+  if (!null_space_.size()) return x;
+  const Matrix<S> excess = weighted(narrowed(x));
+  if (!excess.allFinite()) return x;
   Matrix<S> amplitudes(null_space_.cols(), 1);
   double rss;
-  compiled::lstsq<S>(view(weighted_null_space_), view(weighted), {}, out(amplitudes), &rss);
-  return x - product(null_space_, amplitudes);
+  compiled::lstsq<S>(view(weighted_null_space_), view(excess), {}, out(amplitudes), &rss);
+  return x + extended_product(null_space_, widened<S>(-amplitudes));
 }
 
 template <class S>
 Vector<S> ExtendedProjector<S>::residual(const ExtendedVector<S>& z) const {
-  if (!form_.data.dense) return narrowed(z);
-  return product(form_.data.dense->root, by_parameter(cheapest(z)));
+  if (form_.data.dense) return weighted(narrowed(cheapest(z)));
+  return narrowed(z);
 }
 
 template <class S>
 double ExtendedProjector<S>::evaluate(const ExtendedMatrix<S>& K) {
-  K_ = K;
   qr_.factor(K);
   if (form_.data.dense) {
     null_space_ = qr_.null_space();
-    weighted_null_space_ = product(form_.data.dense->root, by_parameter(null_space_));
+    weighted_null_space_ = weighted(narrowed(null_space_));
   }
-  z_ = qr_.forward(constraints(K, form_.data.values));
-  x_ = cheapest(z_);
-  approx_ = form_.data.values - by_parameter(x_);
+  approx_ = widened<S>(form_.data.values);
+  z_ = qr_.forward(constraints(K, approx_));
+  const ExtendedVector<S> x = cheapest(z_);
+  for (Index c = 0; c < x.size(); ++c) {
+    const Index k = form_.constraints.parameters[c];
+    if (k >= 0) approx_[k] = Extended<S>::plus_times(approx_[k], -qr_.deviations()[c], x[c]);
+  }
+  x_ = narrowed(x);
+  const Vector<S> further_correction = narrowed(qr_.nearest(whitened_change(K)));
+  error_ = form_.data.relative_error(by_parameter(further_correction), approx());
   const double cost = residual(z_).squaredNorm();
-  return is_finite(cost) ? cost : kInfinity;
-}
-
-template <class S>
-double ExtendedProjector<S>::error() const {
-  const Vector<S> step = narrowed(qr_.nearest(whitened_change(K_)));
-  return form_.data.relative_error(by_parameter(step), approx_);
+  return form_.is_accurate(cost, error_) ? cost : kInfinity;
 }
 
 template <class S>

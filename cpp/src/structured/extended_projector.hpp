@@ -17,11 +17,11 @@ class ExtendedProjector {
 
   // R phi
   ExtendedMatrix<S> through_phi(const ExtendedMatrix<S>& R) const;
-  // Moves to the rows K = R phi, and returns the cost: infinite if the constraints are dependent.
+  // Moves to the rows K = R phi, and returns the cost: infinite unless it is accurate.
   double evaluate(const ExtendedMatrix<S>& K);
-  const Vector<S>& approx() const { return approx_; }
+  Vector<S> approx() const { return narrowed(approx_); }
   // As Projector::error, of approx().
-  double error() const;
+  double error() const { return error_; }
 
   // The whitened correction.
   const ExtendedVector<S>& whitened() const { return z_; }
@@ -36,20 +36,23 @@ class ExtendedProjector {
 
  private:
   // K S(p), as right-hand side.
-  ExtendedVector<S> constraints(const ExtendedMatrix<S>& K, const Vector<S>& p) const;
+  ExtendedVector<S> constraints(const ExtendedMatrix<S>& K, const ExtendedVector<S>& p) const;
   // From scaled corrections by column of G to plain ones by parameter.
   Matrix<S> by_parameter(const Matrix<S>& x) const;
+  // For a weight matrix: its root times those.
+  Matrix<S> weighted(const Matrix<S>& x) const;
   // The scaled corrections of least cost for a whitened one.
-  Vector<S> cheapest(const ExtendedVector<S>& z) const;
+  ExtendedVector<S> cheapest(const ExtendedVector<S>& z) const;
 
   const KernelForm<S>& form_;
   ExtendedMatrix<S> phi_;  // empty for the identity
   ExtendedQr<S> qr_;
-  ExtendedMatrix<S> K_;
-  ExtendedVector<S> z_;
-  Vector<S> x_, approx_;
+  ExtendedVector<S> z_, approx_;
+  Vector<S> x_;
+  double error_ = kInfinity;
   // With a weight matrix: the null space of G, and the root of the weights times that.
-  Matrix<S> null_space_, weighted_null_space_;
+  ExtendedMatrix<S> null_space_;
+  Matrix<S> weighted_null_space_;
 };
 
 }  // namespace orthofit

@@ -133,16 +133,18 @@ ExtendedVector<S> ExtendedQr<S>::nearest(ExtendedVector<S> z, ExtendedVector<S> 
 }
 
 template <class S>
-Matrix<S> ExtendedQr<S>::null_space() const {
+ExtendedMatrix<S> ExtendedQr<S>::null_space() const {
   const Index columns = deviations_.size();
-  Matrix<S> basis(columns, std::count(became_row_of_U_.begin(), became_row_of_U_.end(), false));
+  const Index dimension = std::count(became_row_of_U_.begin(), became_row_of_U_.end(), false);
+  require_memory("the null space in extended precision", 3.0 * sizeof(Extended<S>) * double(columns) * double(dimension));
+  ExtendedMatrix<S> basis(columns, dimension);
   for (Index c = 0, found = 0; c < columns; ++c) {
     if (became_row_of_U_[c]) continue;
     ExtendedVector<S> top = ExtendedVector<S>::Zero(G_.count);
     ExtendedVector<S> x = ExtendedVector<S>::Zero(columns);
     x[c] = 1;
     apply_Q(top, x);
-    basis.col(found++) = narrowed(x);
+    basis.col(found++) = x;
   }
   return basis;
 }

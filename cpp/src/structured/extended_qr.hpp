@@ -27,7 +27,7 @@ class ExtendedQr {
   // The x with G x = U^H z that is nearest to f, or to zero if f is empty.
   ExtendedVector<S> nearest(ExtendedVector<S> z, ExtendedVector<S> f = {}) const;
   // Orthonormal columns that span the x with G x = 0.
-  Matrix<S> null_space() const;
+  ExtendedMatrix<S> null_space() const;
   // G^H y, for G at other rows K.
   ExtendedVector<S> adjoint_times(const ExtendedMatrix<S>& K, const ExtendedVector<S>& y) const;
 

@@ -9,6 +9,12 @@
 
 namespace orthofit {
 
+// What a caller is told when no projection is accurate.
+constexpr char kBeyondPrecision[] =
+    "R S = 0 is too ill-conditioned to be solved for the parameters; this happens when many roots "
+    "of the kernel R crowd together near the unit circle, so try a p that is more coarsely sampled "
+    "or shorter";
+
 // The data of the problem, in the units of its Observations.
 template <class S>
 struct StructuredData {
@@ -18,6 +24,8 @@ struct StructuredData {
   const double* weights_or_null() const { return weights.size() ? weights.data() : nullptr; }
   // The cost of this correction.
   double misfit(const Vector<S>& correction) const;
+  // The number of parameters that are not missing.
+  Index observed() const { return values.size() - (weights.array() == 0).count(); }
   // The median of the weights that are positive and finite, which a few heavy ones do not move.
   double usual_weight() const;
   // The size of an error in `approx`, beside the data and `approx` itself.

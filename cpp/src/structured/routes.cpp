@@ -10,6 +10,10 @@
 namespace orthofit {
 namespace {
 
+// With so few samples, wrong poles fit well too, and the search over them has no residual by which
+// to tell. Such records also get the plain start from the SVD of S(p).
+constexpr Index kFewSamplesPerPole = 6;
+
 // A system with `outputs` equations has that many rows in its shortest kernel, and each further row
 // in the blocks adds as many again. So blocks that are higher than the system needs can be cut.
 template <class S>
@@ -91,18 +95,30 @@ void describe_subspace(const Projection<S>& fit, const std::vector<Index>& rows,
       });
 }
 
-// With few samples to spare, a wrong set of poles fits well too, and the search over the poles has
-// no residual by which to tell. Such records also get the plain start from the SVD of S(p).
+// The routes on the kernel, for exact samples that the route by poles could not meet.
+template <class S>
+Solution<S> solve_for_exact_samples(const SlraTask<S>& task, const Mosaic& mosaic) {
+  SlraTask<S> shortest = task;
+  shortest.data.layout = shortened(task.data.layout, mosaic, task.d() - 1);
+  Solution<S> solution;
+  if (shortest.penalty_operations() > kAffordablePenalty) return solution;
+  if (shortest.has_room()) solution = solve_by_kernel(shortest, {});
+  keep_better(solution, solve_by_penalty(shortest, solution));
+  solution.kernel.resize(0, 0);
+  return solution;
+}
+
 template <class S>
 Solution<S> solve_one_channel(const SlraTask<S>& task, const Mosaic& mosaic) {
-  constexpr Index kFewSamplesPerPole = 6;
   Solution<S> best = solve_by_poles(task, mosaic);
-  const Layout<S>& layout = task.data.layout;
-  const Index observed = layout.length - (task.data.weights.array() == 0).count();
-  if (task.init.size() || observed > kFewSamplesPerPole * task.rank * mosaic.records()) return best;
-  SlraTask<S> from_svd = task;
-  from_svd.init = layout.through_phi(least_singular_rows(layout, task.data.values, task.d()));
-  keep_better(best, solve_by_poles(from_svd, mosaic));
+  if (task.init.size()) return best;
+  const StructuredData<S>& data = task.data;
+  if (data.observed() <= kFewSamplesPerPole * task.rank * mosaic.records()) {
+    SlraTask<S> from_svd = task;
+    from_svd.init = data.layout.through_phi(least_singular_rows(data.layout, data.values, task.d()));
+    keep_better(best, solve_by_poles(from_svd, mosaic));
+  }
+  if (!best.found()) keep_better(best, solve_for_exact_samples(task, mosaic));
   return best;
 }
 
@@ -111,6 +127,7 @@ Solution<S> solve_one_channel(const SlraTask<S>& task, const Mosaic& mosaic) {
 template <class S>
 void keep_better(Solution<S>& best, Solution<S> other) {
   if (!other.found() && best.summary.message.empty()) best.summary.message = other.summary.message;
+  if (!best.found() && !other.found()) best.is_beyond_precision |= other.is_beyond_precision;
   if (other.found() && (!best.found() || other.summary.cost < best.summary.cost * (1 - 1e-9)))
     best = std::move(other);
 }
@@ -170,20 +187,18 @@ Solution<S> solve_by_poles(const SlraTask<S>& task, const Mosaic& mosaic) {
 template <class S>
 Solution<S> solve_structured(const SlraTask<S>& given) {
   const Layout<S>& layout = given.data.layout;
-  const Index d = given.d();
   // A mosaic of low rank has low rank after any phi, and a square phi usually adds nothing to that.
   const std::optional<Mosaic> blocks = recognise_mosaic(layout);
   const Mosaic* const mosaic = blocks && layout.rows() == layout.inner_rows ? &*blocks : nullptr;
   const bool one_series =
       mosaic && mosaic->channels() == 1 && !given.data.dense && !given.alternating;
-  Solution<S> best;
   if (one_series && given.rank <= ExponentialOptions::kMaxOrder &&
       !(given.init.size() && layout.phi.size())) {
-    best = solve_one_channel(given, *mosaic);
-    if (best.found()) return best;
+    return solve_one_channel(given, *mosaic);
   }
   // The wider way round has fewer constraints. A square matrix is tried both ways, since in one of
   // them the constraints may be dependent at the solution, as in a Sylvester matrix.
+  Solution<S> best;
   if (layout.rows() >= layout.cols && !layout.phi.size() && !given.init.size() &&
       !given.is_transposed) {
     best = solve_structured(transposed(given));
@@ -195,16 +210,16 @@ Solution<S> solve_structured(const SlraTask<S>& given) {
   if (blocks) interpolate_series(*blocks, task.data);
   const bool is_constrained = blocks && layout.rows() < layout.inner_rows;
   if (is_constrained && !task.init.size() && !task.alternating &&
-      solve_from_unconstrained(task, *blocks, best))
+      solve_constrained(task, *blocks, best))
     return best;
   const bool complete = mosaic && !task.init.size() && solve_reformulated(task, *mosaic, best);
   const bool room = task.has_room();
   if (room) keep_better(best, solve_by_kernel(task, best));
 
   // The penalty method finds what the others cannot express, but its time grows with d^3 rows^2.
-  const double operations = double(layout.cols * d) * abs2(double(d * layout.rows()));
+  const double affordable = room ? kAffordablePenalty : kAffordablePenaltyAlone;
   const bool worthwhile =
-      !complete && !task.init.size() && !task.alternating && operations < (room ? 1e7 : 1e9);
+      !complete && !task.init.size() && !task.alternating && task.penalty_operations() < affordable;
   if (!best.found() || worthwhile)
     keep_better(best, solve_by_penalty(task, best));
   return best;

@@ -2,36 +2,28 @@
 #include "core/decompositions.hpp"
 #include "least_squares/cholesky.hpp"
 #include "least_squares/pivoted_qr.hpp"
-#include "structured/extended.hpp"
 #include "structured/solution.hpp"
 #include "structured/starts.hpp"
+#include "structured/subspaces.hpp"
 
 namespace orthofit {
 namespace {
 
-// As many of the rows of M as are independent, each scaled by a power of two to about unit size.
+// The independent rows of an argument whose rows are like a kernel's.
 template <class S>
-Matrix<S> independent_rows(const char* name, MatrixView<const S> M, Index cols) {
-  constexpr double kDependent = 1e-13;  // a few hundred rounding errors from the others
+Matrix<S> checked_rows(const char* name, MatrixView<const S> M, Index cols) {
   require(M.cols == cols && M.rows > 0, name, " is ", M.rows, " x ", M.cols, "; it needs ", cols,
           " columns, one for each row of S(p)");
   require_finite(name, M);
-  Matrix<S> rows = map(M);
-  for (Index i = 0; i < M.rows; ++i) rows.row(i) *= unit_scale(rows.row(i).cwiseAbs().maxCoeff());
-  const PivotedQr<S> qr(rows.adjoint(), M.rows, M.rows, kDependent);
-  return rows(std::vector<Index>(qr.order().begin(), qr.order().begin() + qr.steps()), Eigen::all);
+  return independent_rows<S>(map(M));
 }
 
 // Puts an orthonormal basis of these rows in front of phi, so that any kernel of the new S is a
-// combination of them, and returns it. On slow signals a rounding error in the basis would be
-// another constraint, so it is found in extended precision.
+// combination of them, and returns it.
 template <class S>
-Matrix<S> restrict_kernel(const Matrix<S>& rows, Layout<S>& layout) {
+Matrix<S> confine_kernel(const Matrix<S>& rows, Layout<S>& layout) {
   const ExtendedMatrix<S> basis = orthonormal_rows(widened(rows));
-  const ExtendedMatrix<S> phi =
-      layout.phi.size() ? extended_product(basis, widened(layout.phi)) : basis;
-  layout.phi = narrowed(phi);
-  layout.phi_rest = narrowed(ExtendedMatrix<S>(phi + widened<S>(-layout.phi)));
+  set_phi(layout, layout.phi.size() ? extended_product(basis, extended_phi(layout)) : basis);
   return narrowed(basis);
 }
 
@@ -111,14 +103,14 @@ SlraSummary<S> compiled::slra(VectorView<const S> p, const Structure& structure,
   const Index d = rows - rank;
 
   Matrix<S> init, basis;
-  if (options.init) init = independent_rows("init", options.init, rows);
+  if (options.init) init = checked_rows("init", options.init, rows);
   require(!options.init || init.rows() == d, "init has ", init.rows(),
           " independent rows; a kernel for this rank has ", d);
   if (options.kernel_basis) {
-    basis = independent_rows("kernel_basis", options.kernel_basis, rows);
+    basis = checked_rows("kernel_basis", options.kernel_basis, rows);
     require(basis.rows() >= d, "kernel_basis has ", basis.rows(),
             " independent rows, too few for a kernel of ", d);
-    basis = restrict_kernel(basis, data.layout);
+    basis = confine_kernel(basis, data.layout);
     if (init.size()) init = product(init, basis.adjoint().eval());
     rank = basis.rows() - d;
   }
@@ -130,6 +122,10 @@ SlraSummary<S> compiled::slra(VectorView<const S> p, const Structure& structure,
       options.method == SlraMethod::cadzow ? cadzow(task) : solve_structured(task);
   SlraSummary<S> summary;
   summary.rows = rows;
+  if (!solution.found() && solution.is_beyond_precision) {
+    set_no_solution(summary, kBeyondPrecision);
+    return summary;
+  }
   if (!solution.found() || !solution.approx.allFinite()) {
     set_no_solution(summary, "no matrix of this structure and rank ", rows - d,
                     " was found that keeps the exact entries",

@@ -16,11 +16,18 @@ struct Solution {
   // Either may be known; if neither is, the SVD of S(approx) gives the kernel.
   Matrix<S> kernel, image;
   std::vector<Complex> poles;  // if the route found them; they say more than a rounded kernel
+  // If it was not found: whether that was for want of precision.
+  bool is_beyond_precision = false;
 };
 
 // Replaces `best` by a solution of lower cost.
 template <class S>
 void keep_better(Solution<S>& best, Solution<S> other);
+
+// The penalty route is worth this many operations an iteration as a second opinion, and this many
+// where no other route may express the solution.
+constexpr double kAffordablePenalty = 1e7;
+constexpr double kAffordablePenaltyAlone = 1e9;
 
 template <class S>
 struct SlraTask {
@@ -35,6 +42,10 @@ struct SlraTask {
   Index d() const { return data.layout.rows() - rank; }
   // Whether R S = 0 leaves something besides S = 0, once scattered exact entries are pinned.
   bool has_room() const;
+  // Of one iteration of the penalty route, roughly.
+  double penalty_operations() const {
+    return double(data.layout.cols * d()) * abs2(double(d() * data.layout.rows()));
+  }
   // In the caller's units.
   double cost(const Vector<S>& approx) const;
 };
@@ -47,23 +58,22 @@ Solution<S> solve_structured(const SlraTask<S>& task);
 template <class S>
 Solution<S> solve_by_poles(const SlraTask<S>& task, const Mosaic& mosaic);
 
-// Variable projection, where R S = 0 leaves some parameters free. A guide is the solution of a
-// related problem on the same parameters. If it was found, it gives one more start.
+// Variable projection, where R S = 0 leaves some parameters free. If another route has found the
+// `known` solution, that gives one more start.
 template <class S>
-Solution<S> solve_by_kernel(const SlraTask<S>& task, const Solution<S>& guide);
+Solution<S> solve_by_kernel(const SlraTask<S>& task, const Solution<S>& known);
 
-// The same from that start alone.
+// The same where it may leave none: R S = 0 is a penalty that stiffens until it holds.
+template <class S>
+Solution<S> solve_by_penalty(const SlraTask<S>& task, const Solution<S>& known);
+
+// One descent of variable projection, from the solution of a related problem on the same data.
 template <class S>
 Solution<S> solve_near(const SlraTask<S>& task, const Solution<S>& guide);
 
-// The same where it may not: R S = 0 is a penalty that stiffens until it holds.
+// For a mosaic whose phi confines the kernel to a subspace. Returns whether `best` is final.
 template <class S>
-Solution<S> solve_by_penalty(const SlraTask<S>& task, const Solution<S>& guide);
-
-// For a mosaic whose phi confines the kernel to a subspace: descends from solutions without that
-// constraint, and keeps the better in `best`. Returns true if nothing much lower can exist.
-template <class S>
-bool solve_from_unconstrained(const SlraTask<S>& task, const Mosaic& mosaic, Solution<S>& best);
+bool solve_constrained(const SlraTask<S>& task, const Mosaic& mosaic, Solution<S>& best);
 
 // Alternates between the nearest parameters for R and a least-squares step in R for those
 // parameters. Returns the last R.

@@ -56,10 +56,7 @@ struct Varpro::Impl {
     if (ruled_out) {
       set_no_solution(outcome, "no parameters give R S = 0 for this R and keep the exact entries");
     } else {
-      set_no_solution(outcome,
-                      "R S = 0 is too ill-conditioned to solve, even with 32 digits; this happens "
-                      "when many roots of R lie close together near the unit circle, or a growing "
-                      "one must meet an exact entry, so try a shorter or more coarsely sampled p");
+      set_no_solution(outcome, kBeyondPrecision);
     }
     return outcome;
   }
@@ -87,7 +84,7 @@ struct Varpro::Impl {
   bool project_extended(const Matrix<double>& R) {
     extended.emplace(*form);
     cost = extended->evaluate(extended->through_phi(widened(R)));
-    return form->is_accurate(cost, extended->error());
+    return is_finite(cost);
   }
 
   // Takes the slack's share out of the cost. Returns false if it is too large for R S = 0 to hold.

@@ -1,0 +1,173 @@
+// Variable projection on the kernel: in doubles where they are accurate, and else in extended
+// precision.
+#include "structured/candidates.hpp"
+#include "structured/extended_fit.hpp"
+#include "structured/starts.hpp"
+
+namespace orthofit {
+namespace {
+
+// How many minima of one search go on in extended precision. Each may take as long as the search.
+constexpr int kMostExtended = 2;
+
+template <class S>
+bool doubles_suffice(const KernelForm<S>& form, const Matrix<S>& kernel) {
+  Projector<S> projector(form);
+  const double cost = projector.evaluate(kernel);
+  return form.is_accurate(cost, projector.error_bound()) ||
+         form.is_accurate(cost, projector.error(projector.refined_approx()));
+}
+
+// The kernel of a guide, as rows that act on offset + p[index]. Its poles, if they are those of one
+// equation, give more digits than its parameters do.
+template <class S>
+ExtendedMatrix<S> inner_kernel(const Layout<S>& layout, const Solution<S>& guide, Index d) {
+  const std::optional<Mosaic> mosaic = recognise_mosaic(layout);
+  if (guide.poles.empty() || !mosaic || mosaic->channels() > 1 || d > 1)
+    return widened(least_singular_rows(layout.without_phi(), guide.approx, d));
+  const ExtendedVector<S> polynomial = polynomial_with_roots<S>(guide.poles);
+  ExtendedMatrix<S> K = ExtendedMatrix<S>::Zero(1, layout.inner_rows);
+  for (Index k = 0; k < polynomial.size(); ++k) K(0, mosaic->rows[0][k]) = polynomial[k];
+  return K;
+}
+
+// Keeps the best result of its descents. Its own kernels are those of the equilibrated form.
+template <class S>
+class KernelRoute {
+ public:
+  explicit KernelRoute(const SlraTask<S>& task)
+      : task_(task), form_(prepared(task, factors_), task.d()) {}
+
+  // From a kernel of the task.
+  void descend_from(const Matrix<S>& kernel) {
+    const Matrix<S> start = kernel * factors_.cwiseInverse().asDiagonal();
+    if (task_.alternating || doubles_suffice(form_, start)) {
+      adopt_best(local_minima(task_, form_, {start}, false, true));
+    } else {
+      descend_extended_from(start);
+    }
+  }
+
+  void descend_near(const Solution<S>& guide) {
+    const Matrix<S> start = start_from(guide);
+    if (doubles_suffice(form_, start) && doubles_suffice_for(guide)) {
+      adopt_best(local_minima(task_, form_, {start}, false, true));
+    } else {
+      descend_extended_near(guide);
+    }
+  }
+
+  // `known` is a solution of the task by another route, if it was found.
+  void search(const Solution<S>& known) {
+    std::vector<Matrix<S>> starts;
+    if (known.found()) starts.push_back(start_from(known));
+    // The route by poles knows only the diagonal of a weight matrix, so its result is no minimum.
+    if (!known.poles.empty() && form_.data.dense && !doubles_suffice_for(known)) descend_extended_near(known);
+    adopt_best(local_minima(task_, form_, starts, true, true),
+               known.found() ? known.summary.cost : kInfinity);
+  }
+
+  Solution<S> result() const {
+    Solution<S> solution = best_;
+    if (solution.found())
+      solution.kernel = completed_rows<S>(best_.kernel * factors_.asDiagonal()).topRows(form_.d());
+    return solution;
+  }
+
+ private:
+  static StructuredData<S> prepared(const SlraTask<S>& task, Vector<double>& factors) {
+    StructuredData<S> data = task.data;
+    if (!task.alternating) pin_scattered(data);
+    factors = equilibrate(data);
+    return data;
+  }
+
+  Matrix<S> start_from(const Solution<S>& guide) const {
+    return least_singular_rows(form_.data.layout, guide.approx, form_.d());
+  }
+
+  bool doubles_suffice_for(const Solution<S>& guide) const {
+    StructuredData<S> inner = form_.data;
+    inner.layout = inner.layout.without_phi();
+    const Matrix<S> K = narrowed(inner_kernel(inner.layout, guide, form_.d()));
+    return doubles_suffice(KernelForm<S>(std::move(inner), form_.d()), K);
+  }
+
+  // Adopts the first candidate that passes the test. Those before it that rounding error has misled
+  // go on in extended precision, if they promise less than the cost to beat.
+  void adopt_best(std::vector<Solution<S>> candidates, double to_beat = kInfinity) {
+    int extended = 0;
+    for (Solution<S>& candidate : candidates) {
+      const double promised = candidate.summary.cost;
+      const double error = project(task_, form_, candidate);
+      if (satisfies_its_kernel(form_, candidate, error))
+        return keep_better(best_, std::move(candidate));
+      if (best_.found()) to_beat = std::min(to_beat, best_.summary.cost);
+      if (extended < kMostExtended && promised <= to_beat &&
+          !doubles_suffice(form_, candidate.kernel)) {
+        descend_extended_from(candidate.kernel);
+        ++extended;
+      }
+    }
+  }
+
+  void descend_extended_from(const Matrix<S>& kernel) {
+    ExtendedFit<S> fit(form_);
+    fit.start_at(kernel);
+    descend_extended(fit);
+  }
+
+  void descend_extended_near(const Solution<S>& guide) {
+    ExtendedFit<S> fit(form_);
+    fit.start_near(inner_kernel(form_.data.layout, guide, form_.d()));
+    descend_extended(fit);
+  }
+
+  void descend_extended(ExtendedFit<S>& fit) {
+    if (!is_finite(fit.cost())) {
+      best_.is_beyond_precision = true;
+      return;
+    }
+    fit.descend(task_.progress);
+    Solution<S> candidate;
+    candidate.kernel = fit.kernel();
+    candidate.approx = fit.projector().approx();
+    fit.loop().summarise(task_.progress, candidate.summary);
+    candidate.summary.cost = task_.cost(candidate.approx);
+    if (satisfies_its_kernel(form_, candidate, fit.projector().error()))
+      keep_better(best_, std::move(candidate));
+  }
+
+  const SlraTask<S>& task_;
+  Vector<double> factors_;  // of the equilibration
+  const KernelForm<S> form_;
+  Solution<S> best_;
+};
+
+}  // namespace
+
+template <class S>
+Solution<S> solve_by_kernel(const SlraTask<S>& task, const Solution<S>& known) {
+  KernelRoute<S> route(task);
+  if (task.init.size()) {
+    route.descend_from(task.init);
+  } else {
+    route.search(known);
+  }
+  return route.result();
+}
+
+template <class S>
+Solution<S> solve_near(const SlraTask<S>& task, const Solution<S>& guide) {
+  KernelRoute<S> route(task);
+  route.descend_near(guide);
+  return route.result();
+}
+
+#define ORTHOFIT_INSTANTIATE(S) \
+  template Solution<S> solve_by_kernel(const SlraTask<S>&, const Solution<S>&); \
+  template Solution<S> solve_near(const SlraTask<S>&, const Solution<S>&);
+ORTHOFIT_INSTANTIATE(double)
+ORTHOFIT_INSTANTIATE(Complex)
+
+}  // namespace orthofit

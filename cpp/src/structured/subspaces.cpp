@@ -1,0 +1,57 @@
+#include "structured/subspaces.hpp"
+
+#include "least_squares/pivoted_qr.hpp"
+
+namespace orthofit {
+namespace {
+
+// A row this near to the span of the others, beside the largest entry of all, is dependent: a few
+// hundred rounding errors.
+constexpr double kDependent = 1e-13;
+
+// The numbers of as many rows as are independent.
+template <class S>
+std::vector<Index> pivot_rows(const Matrix<S>& M) {
+  const PivotedQr<S> qr(M.adjoint(), M.rows(), M.rows(), kDependent * M.cwiseAbs().maxCoeff());
+  return {qr.order().begin(), qr.order().begin() + qr.steps()};
+}
+
+}  // namespace
+
+template <class S>
+Matrix<S> independent_rows(const Matrix<S>& M) {
+  Matrix<S> scaled = M;
+  for (Index i = 0; i < M.rows(); ++i) scaled.row(i) *= unit_scale(M.row(i).cwiseAbs().maxCoeff());
+  return scaled(pivot_rows(scaled), Eigen::all);
+}
+
+template <class S>
+ExtendedMatrix<S> orthogonal_complement(const ExtendedMatrix<S>& M) {
+  const ExtendedMatrix<S> basis = M(pivot_rows(narrowed(M)), Eigen::all);
+  const Index missing = M.cols() - basis.rows();
+  ExtendedMatrix<S> all = widened<S>(completed_basis<S>(narrowed(basis).adjoint()).adjoint());
+  all.topRows(basis.rows()) = basis;
+  return orthonormal_rows(all).bottomRows(missing);
+}
+
+template <class S>
+ExtendedMatrix<S> extended_phi(const Layout<S>& layout) {
+  if (!layout.phi_rest.size()) return widened(layout.phi);
+  return widened(layout.phi) + widened(layout.phi_rest);
+}
+
+template <class S>
+void set_phi(Layout<S>& layout, const ExtendedMatrix<S>& phi) {
+  layout.phi = narrowed(phi);
+  layout.phi_rest = narrowed(ExtendedMatrix<S>(phi + widened<S>(-layout.phi)));
+}
+
+#define ORTHOFIT_INSTANTIATE(S) \
+  template Matrix<S> independent_rows(const Matrix<S>&); \
+  template ExtendedMatrix<S> orthogonal_complement(const ExtendedMatrix<S>&); \
+  template ExtendedMatrix<S> extended_phi(const Layout<S>&); \
+  template void set_phi(Layout<S>&, const ExtendedMatrix<S>&);
+ORTHOFIT_INSTANTIATE(double)
+ORTHOFIT_INSTANTIATE(Complex)
+
+}  // namespace orthofit
