@@ -49,9 +49,12 @@ bool descend_from_unconstrained(const SlraTask<S>& task, const Mosaic& mosaic, S
   // Any other minimum that a search could find would be far above the one that is out of reach.
   if (best.is_beyond_precision) return true;
   // Where the constraint imposes poles that the data lacks, the guide has spent its own on noise.
-  while (!is_settled() && --relaxed.rank >= task.rank) {
-    const Solution<S> fewer_poles = solve_by_poles(relaxed, mosaic);
-    if (fewer_poles.found()) keep_better(best, solve_near(task, fewer_poles));
+  // Without them it is a better one, as long as it still fits better than the best so far.
+  for (Poles poles = unconstrained.poles; !is_settled() && order_of<S>(poles) > task.rank;) {
+    const Solution<S> guide = solve_with_fewer_poles(relaxed, mosaic, poles);
+    if (!guide.found() || (best.found() && guide.summary.cost > best.summary.cost)) break;
+    keep_better(best, solve_near(task, guide));
+    poles = guide.poles;
   }
   return is_settled();
 }
@@ -95,6 +98,7 @@ bool descend_with_fewer_rows(const SlraTask<S>& task, const Mosaic& mosaic, Solu
   }
   const Matrix<S> coordinates =
       PivotedQr<S>(equations, layout.rows(), layout.rows()).basic_solution().transpose();
+  best.forget_subspace();
   best.kernel = completed_rows(coordinates).topRows(d);
   // Rows that are not shifts of one polynomial are left to the penalty route.
   return task.penalty_operations() > kAffordablePenalty;

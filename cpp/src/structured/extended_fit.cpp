@@ -18,23 +18,23 @@ void ExtendedFit<S>::start_at(const Matrix<S>& kernel) {
   cost_ = projector_.evaluate(projector_.through_phi(kernel_));
 }
 
-// To first order, a kernel R has the whitened correction z + U^-H R phi S(approx), with z, U and
-// approx those of K. That is linear in R, so one Gauss-Newton step from any R reaches its minimum.
-// The first correction is huge, though, so further steps remove the rounding error of that one.
+// To first order, a kernel R needs the whitened correction U^-H R phi S(p), with the U of K. That is
+// linear in R, so one Gauss-Newton step from any R reaches its minimum. The first correction is
+// huge, though, so further steps remove the rounding error of that one.
 template <class S>
-void ExtendedFit<S>::start_near(const ExtendedMatrix<S>& K) {
-  const double cost = projector_.evaluate(K);
-  if (!is_finite(cost)) return;
+void ExtendedFit<S>::start_near(const ExtendedMatrix<S>& K, const Vector<S>& p) {
+  if (!is_finite(projector_.evaluate(K, p))) return;
   Matrix<S> similar = narrowed(K);
   const Matrix<S>& phi = form_.data.layout.phi;
   if (phi.size()) similar = product(similar, phi.adjoint().eval());
   kernel_ = widened<S>(completed_rows(similar).topRows(form_.d()));
   for (int step = 0; step < kMostPasses; ++step) {
-    const ExtendedMatrix<S> rows = projector_.through_phi(kernel_);
-    linearise_with(projector_.whitened() + projector_.whitened_change(rows));
+    const ExtendedVector<S> z = projector_.whitened_change(projector_.through_phi(kernel_));
+    linearise_with(z);
     const double decrease = propose(abs2(kEpsilon)).decrease;
     kernel_ = after_step();
-    if (abs2(kJacobianError) * decrease <= cost) break;
+    const double left = projector_.residual(z).squaredNorm() - decrease;
+    if (left > kJacobianError * decrease) break;  // more than the error of the step
   }
   cost_ = projector_.evaluate(projector_.through_phi(kernel_));
 }
@@ -48,7 +48,7 @@ void ExtendedFit<S>::descend(Progress& progress) {
 template <class S>
 void ExtendedFit<S>::reset_directions() {
   const Index d = form_.d(), free = form_.rows() - d;
-  const Matrix<S> complement = completed_rows(kernel()).bottomRows(free);
+  const Matrix<S> complement = completed_rows(narrowed(kernel_)).bottomRows(free);
   directions_.setZero(kernel_.size(), d * free);
   for (Index j = 0; j < d * free; ++j) {
     for (Index i = 0; i < form_.rows(); ++i) directions_(i * d + j / free, j) = complement(j % free, i);

@@ -18,14 +18,14 @@ class ExtendedFit final : public NonlinearProblem {
 
   // After either start, the cost is infinite if even this precision is too little.
   void start_at(const Matrix<S>& kernel);
-  // Starts at the kernel whose cost is least by the linearisation at K: rows that act on
-  // offset + p[index], and need not be combinations of phi's.
-  void start_near(const ExtendedMatrix<S>& K);
+  // Starts at the kernel that comes nearest to explaining p. The rows K explain it exactly: they act
+  // on offset + p[index], and need not be combinations of phi's.
+  void start_near(const ExtendedMatrix<S>& K, const Vector<S>& p);
   void descend(Progress& progress);
 
   const LevenbergMarquardt& loop() const { return loop_; }
   // With orthonormal rows.
-  Matrix<S> kernel() const { return narrowed(kernel_); }
+  const ExtendedMatrix<S>& kernel() const { return kernel_; }
   const ExtendedProjector<S>& projector() const { return projector_; }
 
   double cost() const override { return cost_; }

@@ -86,13 +86,13 @@ Vector<S> ExtendedProjector<S>::residual(const ExtendedVector<S>& z) const {
 }
 
 template <class S>
-double ExtendedProjector<S>::evaluate(const ExtendedMatrix<S>& K) {
+double ExtendedProjector<S>::evaluate(const ExtendedMatrix<S>& K, const Vector<S>& p) {
   qr_.factor(K);
   if (form_.data.dense) {
     null_space_ = qr_.null_space();
     weighted_null_space_ = weighted(narrowed(null_space_));
   }
-  approx_ = widened<S>(form_.data.values);
+  approx_ = widened<S>(p);
   z_ = qr_.forward(constraints(K, approx_));
   const ExtendedVector<S> x = cheapest(z_);
   for (Index c = 0; c < x.size(); ++c) {

@@ -18,7 +18,9 @@ class ExtendedProjector {
   // R phi
   ExtendedMatrix<S> through_phi(const ExtendedMatrix<S>& R) const;
   // Moves to the rows K = R phi, and returns the cost: infinite unless it is accurate.
-  double evaluate(const ExtendedMatrix<S>& K);
+  double evaluate(const ExtendedMatrix<S>& K) { return evaluate(K, form_.data.values); }
+  // The same for other data.
+  double evaluate(const ExtendedMatrix<S>& K, const Vector<S>& p);
   Vector<S> approx() const { return narrowed(approx_); }
   // As Projector::error, of approx().
   double error() const { return error_; }

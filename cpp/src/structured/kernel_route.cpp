@@ -25,7 +25,7 @@ ExtendedMatrix<S> inner_kernel(const Layout<S>& layout, const Solution<S>& guide
   const std::optional<Mosaic> mosaic = recognise_mosaic(layout);
   if (guide.poles.empty() || !mosaic || mosaic->channels() > 1 || d > 1)
     return widened(least_singular_rows(layout.without_phi(), guide.approx, d));
-  const ExtendedVector<S> polynomial = polynomial_with_roots<S>(guide.poles);
+  const ExtendedVector<S> polynomial = polynomial_with_roots<S>(all_poles<S>(guide.poles));
   ExtendedMatrix<S> K = ExtendedMatrix<S>::Zero(1, layout.inner_rows);
   for (Index k = 0; k < polynomial.size(); ++k) K(0, mosaic->rows[0][k]) = polynomial[k];
   return K;
@@ -69,8 +69,13 @@ class KernelRoute {
 
   Solution<S> result() const {
     Solution<S> solution = best_;
-    if (solution.found())
+    if (solution.extended_kernel.size()) {
+      const ExtendedMatrix<S> scaling = widened<S>(factors_.template cast<S>().asDiagonal());
+      solution.extended_kernel = orthonormal_rows(extended_product(best_.extended_kernel, scaling));
+      solution.kernel = narrowed(solution.extended_kernel);
+    } else if (solution.found()) {
       solution.kernel = completed_rows<S>(best_.kernel * factors_.asDiagonal()).topRows(form_.d());
+    }
     return solution;
   }
 
@@ -119,7 +124,7 @@ class KernelRoute {
 
   void descend_extended_near(const Solution<S>& guide) {
     ExtendedFit<S> fit(form_);
-    fit.start_near(inner_kernel(form_.data.layout, guide, form_.d()));
+    fit.start_near(inner_kernel(form_.data.layout, guide, form_.d()), guide.approx);
     descend_extended(fit);
   }
 
@@ -130,7 +135,8 @@ class KernelRoute {
     }
     fit.descend(task_.progress);
     Solution<S> candidate;
-    candidate.kernel = fit.kernel();
+    candidate.extended_kernel = fit.kernel();
+    candidate.kernel = narrowed(fit.kernel());
     candidate.approx = fit.projector().approx();
     fit.loop().summarise(task_.progress, candidate.summary);
     candidate.summary.cost = task_.cost(candidate.approx);

@@ -1,9 +1,5 @@
 // Which routes apply to a problem, and the reformulations of a mosaic.
-#include "signals/basis.hpp"
-#include "signals/classical.hpp"
-#include "signals/modes.hpp"
-#include "signals/search.hpp"
-#include "signals/subspace.hpp"
+#include "orthofit/compiled/exponentials.hpp"
 #include "structured/solution.hpp"
 #include "structured/starts.hpp"
 
@@ -26,7 +22,7 @@ Solution<S> solve_shortened(const SlraTask<S>& task, const Mosaic& mosaic, Index
   shorter.rank = shorter.data.layout.rows() - outputs;
   if (shorter.rank < 1 || !shorter.has_room()) return {};
   Solution<S> solution = solve_by_kernel(shorter, so_far);
-  solution.kernel.resize(0, 0);
+  solution.forget_subspace();
   return solution;
 }
 
@@ -64,37 +60,6 @@ SlraTask<S> transposed(const SlraTask<S>& task) {
   return result;
 }
 
-// The poles that a kernel of one channel stands for.
-template <class S>
-Poles poles_of_kernel(const Matrix<S>& kernel, const std::vector<Index>& rows) {
-  const Matrix<S> R = kernel(Eigen::all, rows);
-  if (R.rows() == 1) return polynomial_roots<S>(R.transpose());
-  return shift_poles<S>(completed_rows(R).bottomRows(R.cols() - R.rows()).adjoint());
-}
-
-// For one channel, the polynomial of the poles is a kernel of one row, and their basis the image.
-template <class S>
-void describe_subspace(const Projection<S>& fit, const std::vector<Index>& rows,
-                       Solution<S>& solution) {
-  const Index height = Index(rows.size());
-  if (height == fit.order + 1) {
-    const std::vector<Complex> predictor = predictor_of(all_poles<S>(fit.poles()));
-    solution.kernel.setOnes(1, height);
-    for (Index i = 0; i < fit.order; ++i)
-      solution.kernel(0, rows[fit.order - 1 - i]) = -as_scalar<S>(predictor[i]);
-    solution.kernel /= solution.kernel.cwiseAbs().maxCoeff();
-    solution.kernel.normalize();
-    if (!solution.kernel.allFinite()) solution.kernel.resize(0, 0);
-    return;
-  }
-  solution.image.resize(fit.order, height);
-  Basis<S>(fit.clusters, height, false)
-      .each_chunk(0, height, [&](Index first, MatrixView<const S> chunk) {
-        for (Index t = 0; t < chunk.rows; ++t)
-          solution.image.col(rows[first + t]) = map(chunk.row(t));
-      });
-}
-
 // The routes on the kernel, for exact samples that the route by poles could not meet.
 template <class S>
 Solution<S> solve_for_exact_samples(const SlraTask<S>& task, const Mosaic& mosaic) {
@@ -104,7 +69,7 @@ Solution<S> solve_for_exact_samples(const SlraTask<S>& task, const Mosaic& mosai
   if (shortest.penalty_operations() > kAffordablePenalty) return solution;
   if (shortest.has_room()) solution = solve_by_kernel(shortest, {});
   keep_better(solution, solve_by_penalty(shortest, solution));
-  solution.kernel.resize(0, 0);
+  solution.forget_subspace();
   return solution;
 }
 
@@ -147,44 +112,6 @@ double SlraTask<S>::cost(const Vector<S>& approx) const {
 }
 
 template <class S>
-Solution<S> solve_by_poles(const SlraTask<S>& task, const Mosaic& mosaic) {
-  const StructuredData<S>& data = task.data;
-  const Vector<double> weights =
-      data.dense ? Vector<double>(data.dense->W.diagonal().real()) : data.weights;
-  std::vector<Mosaic::Series> series;
-  for (const auto& record : mosaic.series)
-    series.insert(series.end(), record.begin(), record.end());
-  // Each series is gathered, with zeros in its gaps.
-  Vector<S> values(data.values.size());
-  Vector<double> ordered(weights.size());
-  std::vector<Record<S>> records;
-  Index at = 0;
-  for (const Mosaic::Series& one : series) {
-    values.segment(at, one.length) = map(one.in(data.values.data()));
-    if (weights.size()) ordered.segment(at, one.length) = map(one.in(weights.data()));
-    records.push_back({&values[at], weights.size() ? &ordered[at] : nullptr, one.length});
-    at += one.length;
-  }
-  if (weights.size())
-    values.head(at) = (ordered.head(at).array() > 0).select(values.head(at), S(0));
-
-  Signal<S> signal(records);
-  Solution<S> solution;
-  const Poles init = task.init.size() ? poles_of_kernel(task.init, mosaic.rows[0]) : Poles();
-  const PoleFit<S> fit = fit_poles(signal, task.rank, init, false, task.progress, solution.summary);
-  if (!solution.summary.ok()) return solution;
-  fit.loop().summarise(task.progress, solution.summary);
-  solution.approx = data.values;
-  for (size_t i = 0; i < series.size(); ++i)
-    map(series[i].in(solution.approx.data())) = fit.projection().fitted(signal, i);
-  solution.summary.cost = task.cost(solution.approx);
-  solution.poles = all_poles<S>(fit.poles());
-  if (mosaic.channels() == 1 && !data.layout.phi.size())
-    describe_subspace(fit.projection(), mosaic.rows[0], solution);
-  return solution;
-}
-
-template <class S>
 Solution<S> solve_structured(const SlraTask<S>& given) {
   const Layout<S>& layout = given.data.layout;
   // A mosaic of low rank has low rank after any phi, and a square phi usually adds nothing to that.
@@ -202,7 +129,7 @@ Solution<S> solve_structured(const SlraTask<S>& given) {
   if (layout.rows() >= layout.cols && !layout.phi.size() && !given.init.size() &&
       !given.is_transposed) {
     best = solve_structured(transposed(given));
-    best.kernel.resize(0, 0), best.image.resize(0, 0);
+    best.forget_subspace();
     if (layout.rows() > layout.cols) return best;
   }
 
@@ -228,7 +155,6 @@ Solution<S> solve_structured(const SlraTask<S>& given) {
 #define ORTHOFIT_INSTANTIATE(S)                                           \
   template void keep_better(Solution<S>&, Solution<S>); \
   template struct SlraTask<S>;                                            \
-  template Solution<S> solve_by_poles(const SlraTask<S>&, const Mosaic&); \
   template Solution<S> solve_structured(const SlraTask<S>&);
 ORTHOFIT_INSTANTIATE(double)
 ORTHOFIT_INSTANTIATE(Complex)

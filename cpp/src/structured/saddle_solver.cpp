@@ -78,6 +78,7 @@ class SaddleSolver final : public InnerSolver<S> {
   void solve(Block x, Block y, bool with_f) override {
     const Index width = x.width;
     clear(width);
+    if (width == 1 && !with_f) return solve_one(x.data, y.data);
     for (Index c = 0; with_f && c < unknowns_; ++c)
       row(unknown_at_[c]) = row(x, c) * (alpha_ / norm(c));
     for (Index i = 0; i < G_.count; ++i) row(constraint_at_[i]) = row(y, i);
@@ -160,6 +161,14 @@ class SaddleSolver final : public InnerSolver<S> {
   static auto row(Block block, Index i) {
     return Eigen::Map<Eigen::Matrix<S, 1, Eigen::Dynamic>>(block.data + i * block.width,
                                                            block.width);
+  }
+
+  // As `solve` without f, for one right-hand side, where rows as vectors would be slow.
+  void solve_one(S* x, S* y) {
+    for (Index i = 0; i < G_.count; ++i) work_[constraint_at_[i]] = y[i];
+    substitute();
+    for (Index c = 0; x && c < unknowns_; ++c) x[c] = work_[unknown_at_[c]] * (1 / norm(c));
+    for (Index i = 0; i < G_.count; ++i) y[i] = work_[constraint_at_[i]] * (1 / alpha_);
   }
 
   void substitute() {

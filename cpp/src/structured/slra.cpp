@@ -21,10 +21,10 @@ Matrix<S> checked_rows(const char* name, MatrixView<const S> M, Index cols) {
 // Puts an orthonormal basis of these rows in front of phi, so that any kernel of the new S is a
 // combination of them, and returns it.
 template <class S>
-Matrix<S> confine_kernel(const Matrix<S>& rows, Layout<S>& layout) {
+ExtendedMatrix<S> confine_kernel(const Matrix<S>& rows, Layout<S>& layout) {
   const ExtendedMatrix<S> basis = orthonormal_rows(widened(rows));
   set_phi(layout, layout.phi.size() ? extended_product(basis, extended_phi(layout)) : basis);
-  return narrowed(basis);
+  return basis;
 }
 
 // A missing parameter is free, so the others keep the Schur complement of its block of W. Returns
@@ -102,16 +102,17 @@ SlraSummary<S> compiled::slra(VectorView<const S> p, const Structure& structure,
       options.weight_matrix ? attach_weight_matrix(options.weight_matrix, data) : 1;
   const Index d = rows - rank;
 
-  Matrix<S> init, basis;
+  Matrix<S> init;
   if (options.init) init = checked_rows("init", options.init, rows);
   require(!options.init || init.rows() == d, "init has ", init.rows(),
           " independent rows; a kernel for this rank has ", d);
+  ExtendedMatrix<S> basis;
   if (options.kernel_basis) {
-    basis = checked_rows("kernel_basis", options.kernel_basis, rows);
-    require(basis.rows() >= d, "kernel_basis has ", basis.rows(),
+    const Matrix<S> given = checked_rows("kernel_basis", options.kernel_basis, rows);
+    require(given.rows() >= d, "kernel_basis has ", given.rows(),
             " independent rows, too few for a kernel of ", d);
-    basis = confine_kernel(basis, data.layout);
-    if (init.size()) init = product(init, basis.adjoint().eval());
+    basis = confine_kernel(given, data.layout);
+    if (init.size()) init = product(init, narrowed(basis).adjoint().eval());
     rank = basis.rows() - d;
   }
 
@@ -138,7 +139,10 @@ SlraSummary<S> compiled::slra(VectorView<const S> p, const Structure& structure,
     find_subspace(task.data.layout, rank, solution);
   if (basis.size() && !solution.kernel.size())
     solution.kernel = completed_rows<S>(solution.image.conjugate()).bottomRows(d);
-  if (basis.size()) solution.kernel = product(solution.kernel, basis);
+  if (basis.size()) {
+    if (!solution.extended_kernel.size()) solution.extended_kernel = widened(solution.kernel);
+    solution.kernel = narrowed(extended_product(solution.extended_kernel, basis));
+  }
   store_subspace(solution.kernel.size() ? solution.kernel : solution.image, !solution.kernel.size(),
                  summary);
   std::copy_n(solution.approx.data(), p.size, approx);

@@ -2,6 +2,8 @@
 #pragma once
 
 #include "orthofit/compiled/structured.hpp"
+#include "signals/signal.hpp"
+#include "structured/extended.hpp"
 #include "structured/kernel_fit.hpp"
 #include "structured/mosaic.hpp"
 
@@ -11,11 +13,18 @@ template <class S>
 struct Solution {
   bool found() const { return approx.size() > 0; }
 
+  void forget_subspace() {
+    kernel.resize(0, 0);
+    image.resize(0, 0);
+    extended_kernel.resize(0, 0);
+  }
+
   Vector<S> approx;  // empty if the route found none
   IterationSummary summary;
   // Either may be known; if neither is, the SVD of S(approx) gives the kernel.
   Matrix<S> kernel, image;
-  std::vector<Complex> poles;  // if the route found them; they say more than a rounded kernel
+  ExtendedMatrix<S> extended_kernel;  // with all its digits, if it needed extended precision
+  Poles poles;  // if the route found them; they say more than a rounded kernel
   // If it was not found: whether that was for want of precision.
   bool is_beyond_precision = false;
 };
@@ -57,6 +66,11 @@ Solution<S> solve_structured(const SlraTask<S>& task);
 // A mosaic of one channel or one record, as sums of `rank` exponentials with common poles.
 template <class S>
 Solution<S> solve_by_poles(const SlraTask<S>& task, const Mosaic& mosaic);
+
+// The same from these poles less the weakest, whatever the task's rank.
+template <class S>
+Solution<S> solve_with_fewer_poles(const SlraTask<S>& task, const Mosaic& mosaic,
+                                   const Poles& poles);
 
 // Variable projection, where R S = 0 leaves some parameters free. If another route has found the
 // `known` solution, that gives one more start.
