@@ -5,6 +5,8 @@ from helpers import normal
 from numpy.polynomial import polynomial
 from numpy.testing import assert_allclose, assert_array_equal
 from orthofit import reference
+from scipy.linalg import convolution_matrix, null_space
+from scipy.optimize import least_squares
 from series import assert_rank, misfit, random_system, tones, trajectory
 
 
@@ -130,12 +132,144 @@ def test_a_symmetric_matrix_with_a_fixed_diagonal(rng):
 def test_a_constrained_kernel(rng):
     t = np.arange(80)
     w, truth = planted(rng, np.cos(0.5 * t) + np.cos(1.7 * t), 0.2)
-    palindromes = [[1, 0, 0, 0, 1], [0, 1, 0, 1, 0], [0, 0, 1, 0, 0]]
-    fit = solved(w, of.Hankel(5), 4, kernel_basis=palindromes)
+    fit = solved(w, of.Hankel(5), 4, kernel_basis=palindromes(5))
     assert_allclose(fit.kernel, fit.kernel[:, ::-1], atol=1e-12)
     assert of.slra(w, of.Hankel(5), 4).cost < fit.cost <= truth
     only = solved(w, of.Hankel(5), 4, kernel_basis=fit.kernel)
     assert only.cost == pytest.approx(fit.cost)
+
+
+def palindromes(size):
+    return (np.eye(size) + np.eye(size)[::-1])[: size // 2 + 1]
+
+
+def multiples(factor, size):
+    return convolution_matrix(factor, size - len(factor) + 1).T
+
+
+def steady_tones(cycles, length):
+    """A basis: the cosines, then the sines."""
+    phases = 2 * np.pi * np.outer(np.arange(length), cycles) / length
+    return np.c_[np.cos(phases), np.sin(phases)]
+
+
+def best_steady_tones(p, cycles, root):
+    """The least of |root(p - tones)|² near these frequencies, by a search over them."""
+
+    def residual(x):
+        basis = root(steady_tones(x, len(p)))
+        return root(p) - basis @ np.linalg.lstsq(basis, root(p))[0]
+
+    return 2 * least_squares(residual, cycles, xtol=1e-14, ftol=1e-14).cost
+
+
+@pytest.mark.parametrize("weighting", ["none", "uneven with gaps"])
+@pytest.mark.parametrize(
+    ("length", "cycles"),
+    [
+        (1500, [2.6, 6.3, 10.9]),
+        (8000, [2.6, 6.3, 10.9]),
+        (1000, [3.2, 6.1, 9.7, 14.4, 19.3]),
+        (700, [31, 55.5, 120, 131, 240, 301.5]),
+    ],
+)
+def test_undamped_tones_reach_their_minimum(rng, length, cycles, weighting):
+    weights = np.ones(length)
+    if weighting != "none":
+        weights = rng.uniform(0.2, 5, length) * (rng.random(length) > 0.1)
+    size = 2 * len(cycles) + 1
+    p, _ = planted(rng, steady_tones(cycles, length) @ rng.uniform(0.5, 1, size - 1), 0.1)
+    fit = solved(p, of.Hankel(size), size - 1, weights=weights, kernel_basis=palindromes(size))
+    assert_allclose(fit.kernel, fit.kernel[:, ::-1], atol=1e-15)
+    right = best_steady_tones(p, cycles, lambda x: (np.sqrt(weights) * x.T).T)
+    assert fit.cost == pytest.approx(right, rel=1e-7)
+
+
+def test_every_route_keeps_the_constraint_on_slow_tones(rng):
+    cycles, basis = [2.6, 6.3, 10.9], palindromes(7)
+    p, _ = planted(rng, steady_tones(cycles, 1500) @ rng.uniform(0.5, 1, 6), 0.01)
+    right, free = best_steady_tones(p, cycles, lambda x: x), of.slra(p, of.Hankel(7), 6)
+    for structure, options in [
+        (of.Toeplitz(7), {}),
+        (of.Affine(np.add.outer(np.arange(7), np.arange(1494))), {}),
+        (of.Hankel(7), {"init": free}),
+        (of.Hankel(7), {"init": free, "method": "alternating"}),
+    ]:
+        fit = solved(p, structure, 6, kernel_basis=basis, **options)
+        assert fit.cost == pytest.approx(right, rel=1e-7)
+        assert of.Varpro(p, structure).cost(fit.kernel) == pytest.approx(right, rel=1e-4)
+    assert solved(p, of.MosaicHankel([7], phi=basis), 3).cost == pytest.approx(right, rel=1e-7)
+    with pytest.warns(of.ConvergenceWarning):
+        fit = solved(p, of.Hankel(7), 6, kernel_basis=basis, method="cadzow", max_iterations=20)
+    assert right <= fit.cost * (1 + 1e-9) < 1.01 * right
+
+
+def test_slow_undamped_tones_with_a_weight_matrix(rng):
+    cycles, root = [1.6, 3.3, 4.9, 7.2], np.eye(250) - 0.5 * np.eye(250, k=1)
+    p, _ = planted(rng, steady_tones(cycles, 250) @ rng.uniform(0.5, 1, 8), 0.01)
+    fit = solved(p, of.Hankel(9), 8, weight_matrix=root.T @ root, kernel_basis=palindromes(9))
+    assert fit.cost == pytest.approx(best_steady_tones(p, cycles, lambda x: root @ x), rel=1e-7)
+
+
+@pytest.mark.parametrize("extra_rows", [0, 6])
+@pytest.mark.parametrize("known", ["level", "line", "tone", "absent tone", "complex tone"])
+def test_a_known_factor_beside_slow_tones(rng, known, extra_rows):
+    t, omega = np.arange(1200), 0.07
+    factor, part = {
+        "level": ([-1, 1], 1),
+        "line": ([1, -2, 1], 1 - t / 500),
+        "tone": ([1, -2 * np.cos(omega), 1], np.cos(omega * t)),
+        "absent tone": ([1, -2 * np.cos(omega), 1], 0),
+        "complex tone": ([-np.exp(1j * omega), 1], np.exp(1j * omega * t)),
+    }[known]
+    p, truth = planted(rng, tones(rng, 1200, 3, band=(0.01, 0.06))[1] + part)
+    rank = 5 + len(factor)
+    rows = rank + 1 + extra_rows
+    fit = solved(p, of.Hankel(rows), rank, kernel_basis=multiples(factor, rows))
+    assert_allclose(polynomial.polyval(polynomial.polyroots(factor), fit.kernel.T), 0, atol=1e-7)
+    assert of.slra(p, of.Hankel(rows), rank).cost <= fit.cost <= truth
+
+
+def test_a_constraint_beyond_all_precision_is_refused(rng):
+    p, _ = planted(rng, steady_tones(np.arange(3, 27, 3), 10_000) @ np.ones(16), 0.001)
+    with pytest.raises(of.NoSolutionError, match="ill-conditioned"):
+        of.slra(p, of.Hankel(17), 16, kernel_basis=palindromes(17))
+
+
+@pytest.mark.parametrize(
+    ("structure", "length", "rank"),
+    [(of.Hankel(4), 8, 3), (of.Toeplitz(6), 12, 5), (of.Hankel(4), 8, 2)],
+)
+def test_a_short_series_is_no_worse_than_its_svd_start(rng, structure, length, rank):
+    for _ in range(100):
+        p = normal(rng, length)
+        start = np.linalg.svd(structure.matrix(p))[0][:, rank:].T
+        plain = of.slra(p, structure, rank, init=start).cost
+        assert of.slra(p, structure, rank).cost <= plain * (1 + 1e-6)
+
+
+@pytest.mark.parametrize(
+    ("structure", "length", "d"),
+    [
+        (of.Hankel(2), 25, 1),
+        (of.Hankel(3), 30, 1),
+        (of.MosaicHankel([2, 2], phi=np.eye(4)[1:]), 60, 2),
+        (of.MosaicHankel([2, 3], [15, 20]), 76, 2),
+    ],
+)
+def test_exact_entries_of_a_feasible_point(rng, structure, length, d):
+    rows = structure.shape(length)[0]
+    for _ in range(15):
+        R = normal(rng, d, rows)
+        allowed = null_space(
+            np.transpose([(R @ structure.matrix(e)).ravel() for e in np.eye(length)])
+        )
+        clean = allowed @ normal(rng, allowed.shape[1])
+        exact = rng.permutation(length) < 6
+        p = np.where(exact, clean, planted(rng, clean, 0.3)[0])
+        fit = solved(p, structure, rows - d, weights=np.where(exact, np.inf, 1))
+        assert_array_equal(fit.approx[exact], p[exact])
+        assert fit.cost <= misfit(p, clean) * (1 + 1e-6)
 
 
 @pytest.mark.parametrize("rows", [5, 15])

@@ -4,8 +4,10 @@ import pytest
 from helpers import generators, normal
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from numpy.polynomial import legendre, polynomial
 from numpy.testing import assert_allclose
 from orthofit import reference
+from scipy.linalg import null_space
 
 SCATTERED = np.random.default_rng(0).permutation(60).reshape(3, 20) % 45 - 1
 # structure, its arguments, len(p), rows of R
@@ -166,3 +168,83 @@ def test_dependent_constraints_that_do_not_outnumber_the_parameters(rng, kind, c
     problem = of.Varpro(p, structure)
     assert problem.cost(R) == pytest.approx(correction @ correction, rel=1e-6)
     assert_allclose(problem.project(R), p - correction, atol=1e-5)
+
+
+def repeated_root(root, times, length):
+    """A kernel with exact entries, and a well-conditioned basis of the series that it allows."""
+    t = np.arange(length)
+    envelopes = legendre.legvander(np.linspace(-1, 1, length), times - 1)
+    factor, carriers = {
+        "1": ([-1, 1], [np.ones(length)]),
+        "-1": ([1, 1], [(-1.0) ** t]),
+        "pair": ([1, -1, 1], [f(np.pi / 3 * (t % 6)) for f in (np.cos, np.sin)]),
+    }[root]
+    return polynomial.polypow(factor, times), np.hstack([envelopes * c[:, None] for c in carriers])
+
+
+def nearest_in_span(basis, p, weights):
+    exact = np.isinf(weights)
+    through = basis @ np.linalg.pinv(basis[exact]) @ p[exact]
+    free = basis @ null_space(basis[exact]) if exact.any() else basis
+    root = np.sqrt(np.where(exact, 0, weights))
+    return through + free @ np.linalg.lstsq(root[:, None] * free, root * (p - through))[0]
+
+
+@pytest.mark.parametrize("weighting", ["none", "exact", "too many exact", "gaps", "heavy"])
+@pytest.mark.parametrize(
+    ("root", "times", "length"),
+    [("1", 2, 20_000), ("1", 4, 4000), ("-1", 6, 1500), ("pair", 4, 2000)],
+)
+def test_repeated_roots_on_the_unit_circle(rng, root, times, length, weighting):
+    R, basis = repeated_root(root, times, length)
+    clean = basis @ normal(rng, basis.shape[1])
+    p, weights = clean + normal(rng, length), np.ones(length)
+    if weighting in ("exact", "gaps"):
+        weights[length // 3] = np.inf
+    if weighting == "too many exact":
+        chosen = np.linspace(0, length - 1, 3 * len(R)).astype(int)
+        p[chosen], weights[chosen] = clean[chosen], np.inf
+    if weighting == "gaps":
+        weights[length // 2 : 3 * length // 4] = 0
+    if weighting == "heavy":
+        weights[[5, length // 2]] = 1e12, 1e8
+    right = nearest_in_span(basis, p, weights)
+    problem = of.Varpro(p, of.Hankel(len(R)), weights=weights)
+    assert_allclose(problem.project(R), right, atol=1e-6)
+    cost = np.nan_to_num(weights, posinf=0) @ (p - right) ** 2
+    assert problem.cost(R) == pytest.approx(cost, rel=1e-6)
+
+
+def test_shifts_of_a_repeated_root(rng):
+    R, basis = repeated_root("1", 4, 2000)
+    p = normal(rng, 2000)
+    found = of.Varpro(p, of.Hankel(6)).project([np.r_[R, 0], np.r_[0, R]])
+    assert_allclose(found, nearest_in_span(basis, p, np.ones(2000)), atol=1e-7)
+
+
+def test_derivatives_at_a_repeated_root(rng):
+    weights = np.ones(3000)
+    weights[100:200], weights[2000] = 0, np.inf
+    problem = of.Varpro(normal(rng, 3000), of.Hankel(5), weights=weights)
+    R, step = polynomial.polypow([-1, 1], 4), 2.0**-50 * np.eye(5)[0]  # R + step is exact
+    r, J = problem.jacobian(R)
+    change = (problem.jacobian(R + step)[0] - problem.jacobian(R - step)[0]) / 2
+    assert r @ r == pytest.approx(problem.cost(R))
+    assert_allclose(J @ step, change, atol=1e-6 * abs(change).max())
+    assert problem.gradient(R) @ step == pytest.approx(2 * r @ change, rel=1e-6)
+
+
+def test_a_growing_mode_through_an_early_exact_sample(rng):
+    p, weights = normal(rng, 200), np.r_[np.inf, np.ones(199)]
+    found = of.Varpro(p, of.Hankel(2), weights=weights).project([-2, 1])
+    assert_allclose(found, p[0] * 2.0 ** np.arange(200))
+
+
+def test_what_cannot_be_projected_is_refused(rng):
+    p, weights = normal(rng, 3000), np.where(np.arange(3000) % 300, 1, np.inf)
+    with pytest.raises(of.NoSolutionError, match="exact entries"):
+        of.Varpro(p, of.Hankel(5), weights=weights).cost(polynomial.polypow([-1, 1], 4))
+    problem = of.Varpro(p, of.Hankel(15))
+    with pytest.raises(of.NoSolutionError, match="ill-conditioned"):
+        problem.project(polynomial.polypow([-1, 1], 14))
+    assert problem.cost(np.eye(15)[0]) == pytest.approx(p[:-14] @ p[:-14])

@@ -58,10 +58,11 @@ bool satisfies_its_kernel(const KernelForm<S>& form, const Solution<S>& candidat
          data.meets_pins(candidate.approx) && violation(data, candidate) <= kLargestViolation;
 }
 
-#define ORTHOFIT_INSTANTIATE(S) \
-  template std::vector<Solution<S>> local_minima(const SlraTask<S>&, const KernelForm<S>&, const std::vector<Matrix<S>>&, bool, bool); \
-  template double project(const SlraTask<S>&, const KernelForm<S>&, Solution<S>&); \
-  template double violation(const StructuredData<S>&, const Solution<S>&); \
+#define ORTHOFIT_INSTANTIATE(S)                                                              \
+  template std::vector<Solution<S>> local_minima(const SlraTask<S>&, const KernelForm<S>&,   \
+                                                 const std::vector<Matrix<S>>&, bool, bool); \
+  template double project(const SlraTask<S>&, const KernelForm<S>&, Solution<S>&);           \
+  template double violation(const StructuredData<S>&, const Solution<S>&);                   \
   template bool satisfies_its_kernel(const KernelForm<S>&, const Solution<S>&, double);
 ORTHOFIT_INSTANTIATE(double)
 ORTHOFIT_INSTANTIATE(Complex)

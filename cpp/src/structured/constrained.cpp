@@ -14,19 +14,27 @@ namespace {
 // A true constraint on k numbers raises the cost by the variance of the noise times a chi-square of
 // k degrees of freedom. That is below 2 k + kUnlikely in about 99 cases of 100.
 constexpr double kUnlikely = 5;
+// A mode that is fitted to noise lowers the cost by up to about 2 log(n) + 16 variances. One that
+// is worth this many is in the data.
+constexpr double kClearMode = 60;
 // Fits of exact data differ by rounding error of up to this part of it.
 constexpr double kRounding = 1e3 * kEpsilon;
 
-// Whether the constraint costs no more than it would if it were true.
+// Whether no other minimum can be lower: the constraint costs no more than it would if it were
+// true, and the data leaves no doubt about any pole. `pruned` lacks the weakest of them.
 template <class S>
-bool is_near_bound(const SlraTask<S>& task, const Solution<S>& constrained,
-                   const Solution<S>& unconstrained) {
+bool is_settled(const SlraTask<S>& task, const Solution<S>& best, const Solution<S>& unconstrained,
+                const Solution<S>& pruned) {
   const StructuredData<S>& data = task.data;
-  const Index removed = task.d() * (data.layout.inner_rows - data.layout.rows());
-  const double variance = unconstrained.summary.cost / double(data.observed());
+  const double bound = unconstrained.summary.cost;
+  const double variance = bound / double(data.observed());
   const double rounding = task.cost(data.values * (1 + kRounding));
-  return constrained.summary.cost - unconstrained.summary.cost <=
-         variance * (2 * double(removed) + kUnlikely) + rounding;
+  const double removed = double(data.layout.inner_rows - data.layout.rows());
+  const bool obeys_constraint =
+      best.found() && best.summary.cost <= bound + variance * (2 * removed + kUnlikely) + rounding;
+  const double without_weakest =
+      pruned.found() ? pruned.summary.cost : task.cost(Vector<S>::Zero(data.values.size()));
+  return obeys_constraint && without_weakest >= bound + kClearMode * variance;
 }
 
 // For a task that has room.
@@ -41,22 +49,21 @@ bool descend_from_unconstrained(const SlraTask<S>& task, const Mosaic& mosaic, S
   const Solution<S> unconstrained = solve_structured(relaxed);
   if (!unconstrained.found()) return false;
 
-  const auto is_settled = [&] {
-    return best.found() && (task.progress.stopped() || is_near_bound(task, best, unconstrained));
-  };
   best = solve_near(task, unconstrained);
-  if (unconstrained.poles.empty() || mosaic.channels() > 1) return is_settled();
+  if (unconstrained.poles.empty() || mosaic.channels() > 1) return false;
   // Any other minimum that a search could find would be far above the one that is out of reach.
   if (best.is_beyond_precision) return true;
+  Solution<S> guide = solve_with_fewer_poles(relaxed, mosaic, unconstrained.poles);
+  if (is_settled(task, best, unconstrained, guide)) return true;
+
   // Where the constraint imposes poles that the data lacks, the guide has spent its own on noise.
   // Without them it is a better one, as long as it still fits better than the best so far.
-  for (Poles poles = unconstrained.poles; !is_settled() && order_of<S>(poles) > task.rank;) {
-    const Solution<S> guide = solve_with_fewer_poles(relaxed, mosaic, poles);
-    if (!guide.found() || (best.found() && guide.summary.cost > best.summary.cost)) break;
+  while (guide.found() && !(best.found() && best.summary.cost < guide.summary.cost)) {
     keep_better(best, solve_near(task, guide));
-    poles = guide.poles;
+    if (order_of<S>(guide.poles) <= task.rank) break;
+    guide = solve_with_fewer_poles(relaxed, mosaic, guide.poles);
   }
-  return is_settled();
+  return false;
 }
 
 // The polynomials of `size` coefficients whose every shift is a combination of the rows of phi, as
@@ -86,8 +93,7 @@ bool descend_with_fewer_rows(const SlraTask<S>& task, const Mosaic& mosaic, Solu
   set_phi(shorter.data.layout, polynomials);
   best = solve_structured(shorter);
   if (!best.found()) return best.is_beyond_precision;
-  if (!best.kernel.size())
-    best.kernel = least_singular_rows(shorter.data.layout, best.approx, 1);
+  if (!best.kernel.size()) best.kernel = least_singular_rows(shorter.data.layout, best.approx, 1);
 
   const Matrix<S> polynomial = shorter.data.layout.through_phi(best.kernel);
   Matrix<S> equations(layout.inner_rows, layout.rows() + d);

@@ -73,7 +73,8 @@ ExtendedVector<S> polynomial_with_roots(const std::vector<Complex>& roots) {
     coefficients.insert(coefficients.begin(), 0.0);
     for (size_t k = 0; k < coefficients.size(); ++k) {
       const Extended<Complex> above = k + 1 < coefficients.size() ? coefficients[k + 1] : 0.0;
-      coefficients[k] = Extended<Complex>::plus_times(scale * coefficients[k], -scale * root, above);
+      coefficients[k] =
+          Extended<Complex>::plus_times(scale * coefficients[k], -scale * root, above);
     }
   }
   ExtendedVector<S> result(coefficients.size());
@@ -89,7 +90,7 @@ ExtendedVector<S> polynomial_with_roots(const std::vector<Complex>& roots) {
 
 #define ORTHOFIT_INSTANTIATE(S)                                                                    \
   template ExtendedMatrix<S> extended_product(const ExtendedMatrix<S>&, const ExtendedMatrix<S>&); \
-  template double orthonormalise_columns(ExtendedMatrix<S>&, Index);                                 \
+  template double orthonormalise_columns(ExtendedMatrix<S>&, Index);                               \
   template ExtendedMatrix<S> orthonormal_rows(const ExtendedMatrix<S>&);                           \
   template ExtendedVector<S> polynomial_with_roots<S>(const std::vector<Complex>&);
 ORTHOFIT_INSTANTIATE(double)

@@ -18,8 +18,8 @@ void ExtendedFit<S>::start_at(const Matrix<S>& kernel) {
   cost_ = projector_.evaluate(projector_.through_phi(kernel_));
 }
 
-// To first order, a kernel R needs the whitened correction U^-H R phi S(p), with the U of K. That is
-// linear in R, so one Gauss-Newton step from any R reaches its minimum. The first correction is
+// To first order, a kernel R needs the whitened correction U^-H R phi S(p), with the U of K. That
+// is linear in R, so one Gauss-Newton step from any R reaches its minimum. The first correction is
 // huge, though, so further steps remove the rounding error of that one.
 template <class S>
 void ExtendedFit<S>::start_near(const ExtendedMatrix<S>& K, const Vector<S>& p) {
@@ -51,7 +51,8 @@ void ExtendedFit<S>::reset_directions() {
   const Matrix<S> complement = completed_rows(narrowed(kernel_)).bottomRows(free);
   directions_.setZero(kernel_.size(), d * free);
   for (Index j = 0; j < d * free; ++j) {
-    for (Index i = 0; i < form_.rows(); ++i) directions_(i * d + j / free, j) = complement(j % free, i);
+    for (Index i = 0; i < form_.rows(); ++i)
+      directions_(i * d + j / free, j) = complement(j % free, i);
   }
 }
 

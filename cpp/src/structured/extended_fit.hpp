@@ -18,8 +18,8 @@ class ExtendedFit final : public NonlinearProblem {
 
   // After either start, the cost is infinite if even this precision is too little.
   void start_at(const Matrix<S>& kernel);
-  // Starts at the kernel that comes nearest to explaining p. The rows K explain it exactly: they act
-  // on offset + p[index], and need not be combinations of phi's.
+  // Starts at the kernel that comes nearest to explaining p. The rows K explain it exactly: they
+  // act on offset + p[index], and need not be combinations of phi's.
   void start_near(const ExtendedMatrix<S>& K, const Vector<S>& p);
   void descend(Progress& progress);
 

@@ -27,7 +27,9 @@ Vector<double> column_deviations(const KernelForm<S>& form) {
 
 template <class S>
 ExtendedProjector<S>::ExtendedProjector(const KernelForm<S>& form)
-    : form_(form), phi_(extended_phi(form.data.layout)), qr_(form.constraints, column_deviations(form)) {}
+    : form_(form),
+      phi_(extended_phi(form.data.layout)),
+      qr_(form.constraints, column_deviations(form)) {}
 
 template <class S>
 ExtendedMatrix<S> ExtendedProjector<S>::through_phi(const ExtendedMatrix<S>& R) const {

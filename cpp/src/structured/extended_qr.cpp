@@ -136,7 +136,8 @@ template <class S>
 ExtendedMatrix<S> ExtendedQr<S>::null_space() const {
   const Index columns = deviations_.size();
   const Index dimension = std::count(became_row_of_U_.begin(), became_row_of_U_.end(), false);
-  require_memory("the null space in extended precision", 3.0 * sizeof(Extended<S>) * double(columns) * double(dimension));
+  require_memory("the null space in extended precision",
+                 3.0 * sizeof(Extended<S>) * double(columns) * double(dimension));
   ExtendedMatrix<S> basis(columns, dimension);
   for (Index c = 0, found = 0; c < columns; ++c) {
     if (became_row_of_U_[c]) continue;

@@ -80,8 +80,9 @@ class Projector {
   double evaluate(const Matrix<S>& R);
   const Vector<S>& approx();
   // The relative error of parameters that should meet R S = 0, from the further correction that
-  // they need. |R S| itself says little: on slow signals it is tiny for parameters that are far off.
-  // This measure sees the rounding error that G amplifies, and constraints that a slack let go.
+  // they need. |R S| itself says little: on slow signals it is tiny for parameters that are far
+  // off. This measure sees the rounding error that G amplifies, and constraints that a slack let
+  // go.
   double error(const Vector<S>& approx);
   // The same for approx(), predicted from the condition number. It is cheap and on the safe side.
   double error_bound();

@@ -62,7 +62,8 @@ class KernelRoute {
     std::vector<Matrix<S>> starts;
     if (known.found()) starts.push_back(start_from(known));
     // The route by poles knows only the diagonal of a weight matrix, so its result is no minimum.
-    if (!known.poles.empty() && form_.data.dense && !doubles_suffice_for(known)) descend_extended_near(known);
+    if (!known.poles.empty() && form_.data.dense && !doubles_suffice_for(known))
+      descend_extended_near(known);
     adopt_best(local_minima(task_, form_, starts, true, true),
                known.found() ? known.summary.cost : kInfinity);
   }
@@ -170,7 +171,7 @@ Solution<S> solve_near(const SlraTask<S>& task, const Solution<S>& guide) {
   return route.result();
 }
 
-#define ORTHOFIT_INSTANTIATE(S) \
+#define ORTHOFIT_INSTANTIATE(S)                                                 \
   template Solution<S> solve_by_kernel(const SlraTask<S>&, const Solution<S>&); \
   template Solution<S> solve_near(const SlraTask<S>&, const Solution<S>&);
 ORTHOFIT_INSTANTIATE(double)

@@ -56,7 +56,8 @@ Solution<S> follow_penalty(const SlraTask<S>& task, const std::vector<Matrix<S>>
     if (slack < kUsualLastSlack && best.found()) break;
     const KernelForm<S> form(task.data, task.d(), slack * usual);
     const bool search = history.empty() && !task.init.size();
-    std::vector<Solution<S>> found = local_minima(task, form, starts, search, slack < kReportedSlack);
+    std::vector<Solution<S>> found =
+        local_minima(task, form, starts, search, slack < kReportedSlack);
     if (found.empty()) break;
     starts.clear();
     for (size_t i = 0; i < std::min(found.size(), kFollowed); ++i)

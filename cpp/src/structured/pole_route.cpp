@@ -50,7 +50,8 @@ class GatheredSeries {
   // With no start, it searches.
   Solution<S> solve(Index order, const Poles& start) {
     Solution<S> solution;
-    const PoleFit<S> fit = fit_poles(signal_, order, start, false, task_.progress, solution.summary);
+    const PoleFit<S> fit =
+        fit_poles(signal_, order, start, false, task_.progress, solution.summary);
     if (!solution.summary.ok()) return solution;
     fit.loop().summarise(task_.progress, solution.summary);
     solution.approx = task_.data.values;
@@ -125,7 +126,7 @@ Solution<S> solve_with_fewer_poles(const SlraTask<S>& task, const Mosaic& mosaic
   return series.solve(order_of<S>(start), start);
 }
 
-#define ORTHOFIT_INSTANTIATE(S) \
+#define ORTHOFIT_INSTANTIATE(S)                                           \
   template Solution<S> solve_by_poles(const SlraTask<S>&, const Mosaic&); \
   template Solution<S> solve_with_fewer_poles(const SlraTask<S>&, const Mosaic&, const Poles&);
 ORTHOFIT_INSTANTIATE(double)

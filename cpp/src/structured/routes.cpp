@@ -80,7 +80,8 @@ Solution<S> solve_one_channel(const SlraTask<S>& task, const Mosaic& mosaic) {
   const StructuredData<S>& data = task.data;
   if (data.observed() <= kFewSamplesPerPole * task.rank * mosaic.records()) {
     SlraTask<S> from_svd = task;
-    from_svd.init = data.layout.through_phi(least_singular_rows(data.layout, data.values, task.d()));
+    from_svd.init =
+        data.layout.through_phi(least_singular_rows(data.layout, data.values, task.d()));
     keep_better(best, solve_by_poles(from_svd, mosaic));
   }
   if (!best.found()) keep_better(best, solve_for_exact_samples(task, mosaic));
@@ -147,14 +148,13 @@ Solution<S> solve_structured(const SlraTask<S>& given) {
   const double affordable = room ? kAffordablePenalty : kAffordablePenaltyAlone;
   const bool worthwhile =
       !complete && !task.init.size() && !task.alternating && task.penalty_operations() < affordable;
-  if (!best.found() || worthwhile)
-    keep_better(best, solve_by_penalty(task, best));
+  if (!best.found() || worthwhile) keep_better(best, solve_by_penalty(task, best));
   return best;
 }
 
-#define ORTHOFIT_INSTANTIATE(S)                                           \
+#define ORTHOFIT_INSTANTIATE(S)                         \
   template void keep_better(Solution<S>&, Solution<S>); \
-  template struct SlraTask<S>;                                            \
+  template struct SlraTask<S>;                          \
   template Solution<S> solve_structured(const SlraTask<S>&);
 ORTHOFIT_INSTANTIATE(double)
 ORTHOFIT_INSTANTIATE(Complex)

@@ -114,7 +114,7 @@ Matrix<S> random_start(const Matrix<S>& T, Index d, Random& random) {
 #define ORTHOFIT_INSTANTIATE(S)                                                               \
   template Matrix<S> column_triangle(const Layout<S>&, const S*);                             \
   template Matrix<S> least_singular_rows(const Matrix<S>&, Index, const Vector<double>&);     \
-  template Matrix<S> least_singular_rows(const Layout<S>&, const Vector<S>&, Index); \
+  template Matrix<S> least_singular_rows(const Layout<S>&, const Vector<S>&, Index);          \
   template Matrix<S> regression_rows(const Matrix<S>&, const std::vector<Index>&);            \
   template Vector<double> row_deviations(const StructuredData<S>&);                           \
   template void pin_scattered(StructuredData<S>&);                                            \

@@ -46,10 +46,10 @@ void set_phi(Layout<S>& layout, const ExtendedMatrix<S>& phi) {
   layout.phi_rest = narrowed(ExtendedMatrix<S>(phi + widened<S>(-layout.phi)));
 }
 
-#define ORTHOFIT_INSTANTIATE(S) \
-  template Matrix<S> independent_rows(const Matrix<S>&); \
+#define ORTHOFIT_INSTANTIATE(S)                                               \
+  template Matrix<S> independent_rows(const Matrix<S>&);                      \
   template ExtendedMatrix<S> orthogonal_complement(const ExtendedMatrix<S>&); \
-  template ExtendedMatrix<S> extended_phi(const Layout<S>&); \
+  template ExtendedMatrix<S> extended_phi(const Layout<S>&);                  \
   template void set_phi(Layout<S>&, const ExtendedMatrix<S>&);
 ORTHOFIT_INSTANTIATE(double)
 ORTHOFIT_INSTANTIATE(Complex)

@@ -45,11 +45,17 @@ struct Varpro::Impl {
     require(d > 1 ? PivotedQr<double>(R.transpose(), d, d, 1e-13).steps() == d : !R.isZero(0),
             "R must have independent rows");
 
+    if (solved_for.rows() == d && solved_for == R) return {};
+    solved_for.resize(0, 0);
+
     bool ruled_out = false;
     for (const Attempt& attempt : attempts_for(d, d * layout.cols <= free)) {
       prepare(d, attempt.slack);
       if (!(attempt.extended ? project_extended(R) : project_plain(R))) continue;
-      if (attempt.slack == 0 || remove_penalty()) return {};
+      if (attempt.slack == 0 || remove_penalty()) {
+        solved_for = R;
+        return {};
+      }
       ruled_out = true;
     }
     Outcome outcome;
@@ -133,6 +139,7 @@ struct Varpro::Impl {
   std::optional<ExactJacobian> jacobian;
   std::optional<ExtendedProjector<double>> extended;  // only while the latest R needs it
   double relative_slack = 0;                          // of the form
+  Matrix<double> solved_for;                          // the latest scaled R, if it had an answer
   double scale = 1, cost = 0;
 };
 
@@ -164,7 +171,8 @@ Outcome Varpro::gradient(MatrixView<const double> R, double* gradient) {
 Outcome Varpro::project(MatrixView<const double> R, double* approx) {
   const Outcome outcome = impl_->evaluate(R);
   if (!outcome.ok()) return outcome;
-  Eigen::Map<Vector<double>>(approx, length()) = impl_->extended ? impl_->extended->approx() : impl_->projector->refined_approx();
+  Eigen::Map<Vector<double>>(approx, length()) =
+      impl_->extended ? impl_->extended->approx() : impl_->projector->refined_approx();
   impl_->observations.restore(approx);
   return outcome;
 }
@@ -174,21 +182,22 @@ Outcome Varpro::jacobian(MatrixView<const double> R, double* r, double* J) {
   if (!outcome.ok()) return outcome;
   const Index n = R.rows * R.cols;
   const Constraints& G = impl_->form->constraints;
-  const Vector<double>& x = impl_->extended ? impl_->extended->corrections() : impl_->projector->corrections();
+  const Vector<double>& x =
+      impl_->extended ? impl_->extended->corrections() : impl_->projector->corrections();
   const double unit = impl_->observations.cost_unit(), factor = unit * impl_->scale;
   if (x.size() != length() || impl_->observations.missing > 0 || impl_->form->slack > 0)
     std::fill_n(r, length(), 0.0), std::fill_n(J, length() * n, 0.0);
   impl_->differentiate([&](Index first, Index count, kernels::Block<double> rows) {
-        for (Index c = first; c < first + count; ++c, rows.data += rows.width) {
-          const Index k = G.parameters[c];
-          if (k < 0 || impl_->observations.weight(k) == 0) continue;
-          r[k] = unit * x[c];
-          double* __restrict to = J + k * n;
-          for (Index j = 0; j + 1 < n; j += 2)
-            Eigen::Vector2d::Map(to + j) = factor * Eigen::Vector2d::Map(rows.data + j);
-          to[n - 1] = factor * rows.data[n - 1];
-        }
-      });
+    for (Index c = first; c < first + count; ++c, rows.data += rows.width) {
+      const Index k = G.parameters[c];
+      if (k < 0 || impl_->observations.weight(k) == 0) continue;
+      r[k] = unit * x[c];
+      double* __restrict to = J + k * n;
+      for (Index j = 0; j + 1 < n; j += 2)
+        Eigen::Vector2d::Map(to + j) = factor * Eigen::Vector2d::Map(rows.data + j);
+      to[n - 1] = factor * rows.data[n - 1];
+    }
+  });
   return outcome;
 }
 

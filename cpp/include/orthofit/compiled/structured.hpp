@@ -52,7 +52,8 @@ void kernel_from_image(MatrixView<const Scalar> image, MatrixView<Scalar> kernel
 
 // The cost of variable projection and its derivatives, for kernels R (d x rows) of full row rank.
 // Outputs are contiguous and by rows. The status is no_solution where exact entries or an offset
-// rule out R S = 0. One object must not be used from two threads at once.
+// rule out R S = 0, or where it is too ill-conditioned to solve. One object must not be used from
+// two threads at once.
 class Varpro {
  public:
   Varpro(VectorView<const double> p, const Structure& structure,
