@@ -77,6 +77,33 @@ TEST(the_gradient_follows_from_the_jacobian_at_every_band_width) {
   }
 }
 
+TEST(a_cubic_through_an_exact_sample_is_its_own_projection) {
+  const VectorXd x = VectorXd::LinSpaced(5001, -1, 1);
+  const VectorXd cubic = 1 + x.array() + x.array().cube();
+  MatrixXd R(1, 5);
+  R << 1, -4, 6, -4, 1;
+  VectorXd p = cubic, weights = VectorXd::Ones(p.size());
+  p.segment(1000, 5) += R.transpose();  // orthogonal to every cubic
+  weights[2500] = kInf;
+  CHECK(near(of::Varpro(p, of::Hankel(5), view_of(weights)).project(R).value, cubic));
+}
+
+TEST(a_symmetric_kernel_finds_slow_complex_tones) {
+  VectorOf<Complex> clean = VectorOf<Complex>::Zero(1500);
+  for (Index t = 0; t < clean.size(); ++t) {
+    for (const double omega : {0.011, 0.026, 0.043}) clean[t] += std::polar(1.0, omega * t);
+  }
+  const VectorOf<Complex> p = clean + 0.01 * random<Complex>(1500, 1);
+  MatrixOf<Complex> basis = MatrixOf<Complex>::Zero(4, 7);
+  for (Index i = 0; i < 4; ++i) basis(i, i) = basis(i, 6 - i) = 1;
+  of::SlraOptions<Complex> options;
+  options.kernel_basis = matrix_view(basis);
+  const auto fit = of::slra(p, of::Hankel(7), 6, options);
+  CHECK(fit.converged() && has_its_kernel(fit, of::Hankel(7)));
+  CHECK(of::slra(p, of::Hankel(7), 3).cost * 0.99 < fit.cost);
+  CHECK(fit.cost <= (p - clean).squaredNorm());
+}
+
 TEST(slra_lowers_the_rank_of_every_structure) {
   const VectorXd p = noisy_tone(38);
   CHECK(has_its_kernel(of::slra(p, of::Toeplitz(11), 2), of::Toeplitz(11)));

@@ -12,6 +12,15 @@ std::vector<Solution<S>> local_minima(const SlraTask<S>& task, const KernelForm<
                                       const std::vector<Matrix<S>>& starts, bool search,
                                       bool counts);
 
+// The kernels of the first `count` candidates, or of all if they are fewer.
+template <class S>
+std::vector<Matrix<S>> leading_kernels(const std::vector<Solution<S>>& candidates, size_t count) {
+  std::vector<Matrix<S>> kernels;
+  for (size_t i = 0; i < std::min(candidates.size(), count); ++i)
+    kernels.push_back(candidates[i].kernel);
+  return kernels;
+}
+
 // Gives a candidate the parameters for its kernel and their cost. Returns their Projector::error.
 template <class S>
 double project(const SlraTask<S>& task, const KernelForm<S>& form, Solution<S>& candidate);

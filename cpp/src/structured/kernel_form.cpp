@@ -81,14 +81,14 @@ template <class S>
 KernelForm<S>::KernelForm(StructuredData<S> given, Index kernel_rows, double given_slack)
     : data(std::move(given)),
       slack(given_slack),
-      constraints(data.layout, data.weights_or_null(), kernel_rows, slack),
-      energy(data.misfit(data.values)) {
+      constraints(data.layout, data.weights_or_null(), kernel_rows, slack) {
+  Vector<S> unpinned = data.values;
+  unpinned(data.pins).setZero();
+  energy = data.misfit(unpinned) + data.values(data.pins).squaredNorm();
   if (data.needs_pivoting && !constraints.determines_missing()) {
     data.anchor_missing(0, data.values.size(), data.usual_weight());
     constraints = Constraints(data.layout, data.weights_or_null(), kernel_rows, slack);
   }
-  for (const Index k : data.pins) energy -= (data.weights[k] - 1) * abs2(data.values[k]);
-  energy = std::max(energy, 0.0);
   data.needs_pivoting |= data.dense || (data.weights.size() && has_very_light_weights(constraints));
 }
 

@@ -17,15 +17,6 @@ constexpr double kRoundingViolation = 1e-13;
 // How many minima are followed from one slack to the next.
 constexpr size_t kFollowed = 3;
 
-// Exact entries and offsets can leave only a few isolated kernels feasible, and the path from a
-// large slack may miss them all. Further searches then begin at these slacks, with new seeds.
-constexpr double kFirstSlacksOfRetries[] = {0.05, 1e-2, 1e-3, 1e-4, 1e-5, 1e-6,
-                                            0.2,  1e-2, 1e-3, 1e-4, 1e-5, 1e-6};
-// The sum of penalty_operations over the retries, which keeps them to a second or two.
-constexpr double kOperationsOfRetries = 2e6;
-// Two searches whose costs differ by less than this part have found the same minimum.
-constexpr double kSameMinimum = 1e-4;
-
 // As Projector::error, where the exact entries may give way as far as pins do. Constraints that are
 // nearly dependent magnify the last digits of those entries, which is no fault of the candidate.
 template <class S>
@@ -41,11 +32,19 @@ double error_with_pins(const KernelForm<S>& form, const Solution<S>& candidate) 
   return projector.error(candidate.approx);
 }
 
-// Searches at the first slack, and follows the best minima as the slack shrinks. The `feasible`
-// kernels take part at each step.
+}  // namespace
+
+// It searches at the first slack, and follows the best minima as the slack shrinks. A kernel that
+// is given or known to be feasible takes part at each step.
 template <class S>
-Solution<S> follow_penalty(const SlraTask<S>& task, const std::vector<Matrix<S>>& feasible,
-                           double first_slack) {
+Solution<S> solve_by_penalty(const SlraTask<S>& task, const Solution<S>& known,
+                             double first_slack) {
+  std::vector<Matrix<S>> feasible;
+  if (task.init.size()) {
+    feasible.push_back(task.init);
+  } else if (known.found()) {
+    feasible.push_back(least_singular_rows(task.data.layout, known.approx, task.d()));
+  }
   const double noisiest = row_deviations(task.data).maxCoeff();
   const double usual = noisiest > 0 ? noisiest : 1;
   std::vector<Matrix<S>> starts = feasible;
@@ -59,9 +58,7 @@ Solution<S> follow_penalty(const SlraTask<S>& task, const std::vector<Matrix<S>>
     std::vector<Solution<S>> found =
         local_minima(task, form, starts, search, slack < kReportedSlack);
     if (found.empty()) break;
-    starts.clear();
-    for (size_t i = 0; i < std::min(found.size(), kFollowed); ++i)
-      starts.push_back(found[i].kernel);
+    starts = leading_kernels(found, kFollowed);
     if (!task.alternating) starts.insert(starts.end(), feasible.begin(), feasible.end());
 
     Solution<S>& leader = found[0];
@@ -83,38 +80,9 @@ Solution<S> follow_penalty(const SlraTask<S>& task, const std::vector<Matrix<S>>
   return best;
 }
 
-// Until two of them agree on the lowest minimum.
-template <class S>
-Solution<S> retry(SlraTask<S> task) {
-  Solution<S> best;
-  double operations = 0;
-  for (const double first_slack : kFirstSlacksOfRetries) {
-    operations += task.penalty_operations();
-    if (operations > kOperationsOfRetries || task.progress.stopped()) break;
-    ++task.seed;
-    Solution<S> next = follow_penalty(task, {}, first_slack);
-    const double difference = std::abs(next.summary.cost - best.summary.cost);
-    if (best.found() && next.found() && difference <= kSameMinimum * best.summary.cost) break;
-    keep_better(best, std::move(next));
-  }
-  return best;
-}
-
-}  // namespace
-
-template <class S>
-Solution<S> solve_by_penalty(const SlraTask<S>& task, const Solution<S>& known) {
-  if (task.init.size()) return follow_penalty(task, {task.init}, kSlacks[0]);
-  if (known.found()) {
-    const Matrix<S> kernel = least_singular_rows(task.data.layout, known.approx, task.d());
-    return follow_penalty(task, {kernel}, kSlacks[0]);
-  }
-  Solution<S> best = follow_penalty(task, {}, kSlacks[0]);
-  if (!best.found() && !task.alternating) keep_better(best, retry(task));
-  return best;
-}
-
-template Solution<double> solve_by_penalty(const SlraTask<double>&, const Solution<double>&);
-template Solution<Complex> solve_by_penalty(const SlraTask<Complex>&, const Solution<Complex>&);
+template Solution<double> solve_by_penalty(const SlraTask<double>&, const Solution<double>&,
+                                           double);
+template Solution<Complex> solve_by_penalty(const SlraTask<Complex>&, const Solution<Complex>&,
+                                            double);
 
 }  // namespace orthofit

@@ -68,7 +68,8 @@ Solution<S> solve_for_exact_samples(const SlraTask<S>& task, const Mosaic& mosai
   Solution<S> solution;
   if (shortest.penalty_operations() > kAffordablePenalty) return solution;
   if (shortest.has_room()) solution = solve_by_kernel(shortest, {});
-  keep_better(solution, solve_by_penalty(shortest, solution));
+  if (!solution.found()) solution = solve_by_penalty(shortest, {});
+  search_feasible(shortest, solution);
   solution.forget_subspace();
   return solution;
 }
@@ -149,6 +150,7 @@ Solution<S> solve_structured(const SlraTask<S>& given) {
   const bool worthwhile =
       !complete && !task.init.size() && !task.alternating && task.penalty_operations() < affordable;
   if (!best.found() || worthwhile) keep_better(best, solve_by_penalty(task, best));
+  if (!task.init.size() && !task.alternating) search_feasible(task, best);
   return best;
 }
 

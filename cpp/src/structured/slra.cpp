@@ -123,7 +123,9 @@ SlraSummary<S> compiled::slra(VectorView<const S> p, const Structure& structure,
       options.method == SlraMethod::cadzow ? cadzow(task) : solve_structured(task);
   SlraSummary<S> summary;
   summary.rows = rows;
-  if (!solution.found() && solution.is_beyond_precision) {
+  // Exact entries that cannot be met make R S = 0 ill-conditioned too, and are the better reason.
+  const bool blames_exact_entries = observations.exact > 0 && !solution.summary.message.empty();
+  if (!solution.found() && solution.is_beyond_precision && !blames_exact_entries) {
     set_no_solution(summary, kBeyondPrecision);
     return summary;
   }

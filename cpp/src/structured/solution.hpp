@@ -79,7 +79,12 @@ Solution<S> solve_by_kernel(const SlraTask<S>& task, const Solution<S>& known);
 
 // The same where it may leave none: R S = 0 is a penalty that stiffens until it holds.
 template <class S>
-Solution<S> solve_by_penalty(const SlraTask<S>& task, const Solution<S>& known);
+Solution<S> solve_by_penalty(const SlraTask<S>& task, const Solution<S>& known,
+                             double first_slack = kInfinity);
+
+// Further searches where nothing feasible was found, or exact entries leave few kernels feasible.
+template <class S>
+void search_feasible(const SlraTask<S>& task, Solution<S>& best);
 
 // One descent of variable projection, from the solution of a related problem on the same data.
 template <class S>
