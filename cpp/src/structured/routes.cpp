@@ -1,38 +1,14 @@
 // Which routes apply to a problem, and the reformulations of a mosaic.
-#include "signals/basis.hpp"
-#include "signals/classical.hpp"
-#include "signals/modes.hpp"
-#include "signals/search.hpp"
-#include "signals/subspace.hpp"
+#include "orthofit/compiled/exponentials.hpp"
 #include "structured/solution.hpp"
 #include "structured/starts.hpp"
 
 namespace orthofit {
 namespace {
 
-template <class S>
-void keep_better(Solution<S>& best, Solution<S> other) {
-  if (!other.found() && best.summary.message.empty()) best.summary.message = other.summary.message;
-  if (other.found() && (!best.found() || other.summary.cost < best.summary.cost * (1 - 1e-9)))
-    best = std::move(other);
-}
-
-// With no more constraints than that, R S = 0 leaves something besides S = 0.
-template <class S>
-bool has_room(const StructuredData<S>& data, Index d) {
-  const Layout<S>& layout = data.layout;
-  const Index free = count_free(layout, data.weights_or_null());
-  const bool homogeneous = !layout.offset.size() && free == count_free(layout, nullptr);
-  return d * layout.cols <= free - homogeneous;
-}
-
-// The kernel of another route's solution, if there is one.
-template <class S>
-std::vector<Matrix<S>> starts_from(const SlraTask<S>& task, const Solution<S>& solution) {
-  if (!solution.found()) return {};
-  const Matrix<S> T = column_triangle(task.data.layout, solution.approx.data());
-  return {least_singular_rows<S>(T, task.d(), Vector<double>::Ones(T.cols()))};
-}
+// With so few samples, wrong poles fit well too, and the search over them has no residual by which
+// to tell. Such records also get the plain start from the SVD of S(p).
+constexpr Index kFewSamplesPerPole = 6;
 
 // A system with `outputs` equations has that many rows in its shortest kernel, and each further row
 // in the blocks adds as many again. So blocks that are higher than the system needs can be cut.
@@ -44,9 +20,9 @@ Solution<S> solve_shortened(const SlraTask<S>& task, const Mosaic& mosaic, Index
   SlraTask<S> shorter = task;
   shorter.data.layout = shortened(task.data.layout, mosaic, fewer);
   shorter.rank = shorter.data.layout.rows() - outputs;
-  if (shorter.rank < 1 || !has_room(shorter.data, outputs)) return {};
-  Solution<S> solution = solve_by_kernel(shorter, starts_from(shorter, so_far));
-  solution.kernel.resize(0, 0);
+  if (shorter.rank < 1 || !shorter.has_room()) return {};
+  Solution<S> solution = solve_by_kernel(shorter, so_far);
+  solution.forget_subspace();
   return solution;
 }
 
@@ -84,38 +60,53 @@ SlraTask<S> transposed(const SlraTask<S>& task) {
   return result;
 }
 
-// The poles that a kernel of one channel stands for.
+// The routes on the kernel, for exact samples that the route by poles could not meet.
 template <class S>
-Poles poles_of_kernel(const Matrix<S>& kernel, const std::vector<Index>& rows) {
-  const Matrix<S> R = kernel(Eigen::all, rows);
-  if (R.rows() == 1) return polynomial_roots<S>(R.transpose());
-  return shift_poles<S>(completed_rows(R).bottomRows(R.cols() - R.rows()).adjoint());
+Solution<S> solve_for_exact_samples(const SlraTask<S>& task, const Mosaic& mosaic) {
+  SlraTask<S> shortest = task;
+  shortest.data.layout = shortened(task.data.layout, mosaic, task.d() - 1);
+  Solution<S> solution;
+  if (shortest.penalty_operations() > kAffordablePenalty) return solution;
+  if (shortest.has_room()) solution = solve_by_kernel(shortest, {});
+  if (!solution.found()) solution = solve_by_penalty(shortest, {});
+  search_feasible(shortest, solution);
+  solution.forget_subspace();
+  return solution;
 }
 
-// For one channel, the polynomial of the poles is a kernel of one row, and their basis the image.
 template <class S>
-void describe_subspace(const Projection<S>& fit, const std::vector<Index>& rows,
-                       Solution<S>& solution) {
-  const Index height = Index(rows.size());
-  if (height == fit.order + 1) {
-    const std::vector<Complex> predictor = predictor_of(all_poles<S>(fit.poles()));
-    solution.kernel.setOnes(1, height);
-    for (Index i = 0; i < fit.order; ++i)
-      solution.kernel(0, rows[fit.order - 1 - i]) = -as_scalar<S>(predictor[i]);
-    solution.kernel /= solution.kernel.cwiseAbs().maxCoeff();
-    solution.kernel.normalize();
-    if (!solution.kernel.allFinite()) solution.kernel.resize(0, 0);
-    return;
+Solution<S> solve_one_channel(const SlraTask<S>& task, const Mosaic& mosaic) {
+  Solution<S> best = solve_by_poles(task, mosaic);
+  if (task.init.size()) return best;
+  const StructuredData<S>& data = task.data;
+  if (data.observed() <= kFewSamplesPerPole * task.rank * mosaic.records()) {
+    SlraTask<S> from_svd = task;
+    from_svd.init =
+        data.layout.through_phi(least_singular_rows(data.layout, data.values, task.d()));
+    keep_better(best, solve_by_poles(from_svd, mosaic));
   }
-  solution.image.resize(fit.order, height);
-  Basis<S>(fit.clusters, height, false)
-      .each_chunk(0, height, [&](Index first, MatrixView<const S> chunk) {
-        for (Index t = 0; t < chunk.rows; ++t)
-          solution.image.col(rows[first + t]) = map(chunk.row(t));
-      });
+  if (!best.found()) keep_better(best, solve_for_exact_samples(task, mosaic));
+  return best;
 }
 
 }  // namespace
+
+template <class S>
+void keep_better(Solution<S>& best, Solution<S> other) {
+  if (!other.found() && best.summary.message.empty()) best.summary.message = other.summary.message;
+  if (!best.found() && !other.found()) best.is_beyond_precision |= other.is_beyond_precision;
+  if (other.found() && (!best.found() || other.summary.cost < best.summary.cost * (1 - 1e-9)))
+    best = std::move(other);
+}
+
+template <class S>
+bool SlraTask<S>::has_room() const {
+  StructuredData<S> pinned = data;
+  if (!alternating) pin_scattered(pinned);
+  const Index free = count_free(data.layout, pinned.weights_or_null());
+  const bool homogeneous = !data.layout.offset.size() && free == count_free(data.layout, nullptr);
+  return d() * data.layout.cols <= free - homogeneous;
+}
 
 template <class S>
 double SlraTask<S>::cost(const Vector<S>& approx) const {
@@ -123,53 +114,16 @@ double SlraTask<S>::cost(const Vector<S>& approx) const {
 }
 
 template <class S>
-Solution<S> solve_by_poles(const SlraTask<S>& task, const Mosaic& mosaic) {
-  const StructuredData<S>& data = task.data;
-  const Vector<double> weights =
-      data.dense ? Vector<double>(data.dense->W.diagonal().real()) : data.weights;
-  std::vector<Mosaic::Series> series;
-  for (const auto& record : mosaic.series)
-    series.insert(series.end(), record.begin(), record.end());
-  // Each series is gathered, with zeros in its gaps.
-  Vector<S> values(data.values.size());
-  Vector<double> ordered(weights.size());
-  std::vector<Record<S>> records;
-  Index at = 0;
-  for (const Mosaic::Series& one : series) {
-    values.segment(at, one.length) = map(one.in(data.values.data()));
-    if (weights.size()) ordered.segment(at, one.length) = map(one.in(weights.data()));
-    records.push_back({&values[at], weights.size() ? &ordered[at] : nullptr, one.length});
-    at += one.length;
-  }
-  if (weights.size())
-    values.head(at) = (ordered.head(at).array() > 0).select(values.head(at), S(0));
-
-  Signal<S> signal(records);
-  Solution<S> solution;
-  const Poles init = task.init.size() ? poles_of_kernel(task.init, mosaic.rows[0]) : Poles();
-  const PoleFit<S> fit = fit_poles(signal, task.rank, init, false, task.progress, solution.summary);
-  if (!solution.summary.ok()) return solution;
-  fit.loop().summarise(task.progress, solution.summary);
-  solution.approx = data.values;
-  for (size_t i = 0; i < series.size(); ++i)
-    map(series[i].in(solution.approx.data())) = fit.projection().fitted(signal, i);
-  solution.summary.cost = task.cost(solution.approx);
-  if (mosaic.channels() == 1 && !data.layout.phi.size())
-    describe_subspace(fit.projection(), mosaic.rows[0], solution);
-  return solution;
-}
-
-template <class S>
 Solution<S> solve_structured(const SlraTask<S>& given) {
   const Layout<S>& layout = given.data.layout;
-  const Index d = given.d();
   // A mosaic of low rank has low rank after any phi, and a square phi usually adds nothing to that.
-  const auto mosaic = layout.rows() == layout.inner_rows ? recognise_mosaic(layout) : std::nullopt;
+  const std::optional<Mosaic> blocks = recognise_mosaic(layout);
+  const Mosaic* const mosaic = blocks && layout.rows() == layout.inner_rows ? &*blocks : nullptr;
   const bool one_series =
       mosaic && mosaic->channels() == 1 && !given.data.dense && !given.alternating;
   if (one_series && given.rank <= ExponentialOptions::kMaxOrder &&
       !(given.init.size() && layout.phi.size())) {
-    return solve_by_poles(given, *mosaic);
+    return solve_one_channel(given, *mosaic);
   }
   // The wider way round has fewer constraints. A square matrix is tried both ways, since in one of
   // them the constraints may be dependent at the solution, as in a Sylvester matrix.
@@ -177,28 +131,32 @@ Solution<S> solve_structured(const SlraTask<S>& given) {
   if (layout.rows() >= layout.cols && !layout.phi.size() && !given.init.size() &&
       !given.is_transposed) {
     best = solve_structured(transposed(given));
-    best.kernel.resize(0, 0), best.image.resize(0, 0);
+    best.forget_subspace();
     if (layout.rows() > layout.cols) return best;
   }
 
   SlraTask<S> task = given;
-  if (mosaic) interpolate_series(*mosaic, task.data);
+  if (blocks) interpolate_series(*blocks, task.data);
+  const bool is_constrained = blocks && layout.rows() < layout.inner_rows;
+  if (is_constrained && !task.init.size() && !task.alternating &&
+      solve_constrained(task, *blocks, best))
+    return best;
   const bool complete = mosaic && !task.init.size() && solve_reformulated(task, *mosaic, best);
-  const bool room = has_room(task.data, d);
-  if (room) keep_better(best, solve_by_kernel(task, starts_from(task, best)));
+  const bool room = task.has_room();
+  if (room) keep_better(best, solve_by_kernel(task, best));
 
   // The penalty method finds what the others cannot express, but its time grows with d^3 rows^2.
-  const double operations = double(layout.cols * d) * abs2(double(d * layout.rows()));
+  const double affordable = room ? kAffordablePenalty : kAffordablePenaltyAlone;
   const bool worthwhile =
-      !complete && !task.init.size() && !task.alternating && operations < (room ? 1e7 : 1e9);
-  if (!best.found() || worthwhile)
-    keep_better(best, solve_by_penalty(task, starts_from(task, best)));
+      !complete && !task.init.size() && !task.alternating && task.penalty_operations() < affordable;
+  if (!best.found() || worthwhile) keep_better(best, solve_by_penalty(task, best));
+  if (!task.init.size() && !task.alternating) search_feasible(task, best);
   return best;
 }
 
-#define ORTHOFIT_INSTANTIATE(S)                                           \
-  template struct SlraTask<S>;                                            \
-  template Solution<S> solve_by_poles(const SlraTask<S>&, const Mosaic&); \
+#define ORTHOFIT_INSTANTIATE(S)                         \
+  template void keep_better(Solution<S>&, Solution<S>); \
+  template struct SlraTask<S>;                          \
   template Solution<S> solve_structured(const SlraTask<S>&);
 ORTHOFIT_INSTANTIATE(double)
 ORTHOFIT_INSTANTIATE(Complex)

@@ -4,21 +4,27 @@
 #include "least_squares/pivoted_qr.hpp"
 #include "structured/solution.hpp"
 #include "structured/starts.hpp"
+#include "structured/subspaces.hpp"
 
 namespace orthofit {
 namespace {
 
-// Orthonormal rows that span those of M.
+// The independent rows of an argument whose rows are like a kernel's.
 template <class S>
-Matrix<S> row_basis(const char* name, MatrixView<const S> M, Index cols) {
+Matrix<S> checked_rows(const char* name, MatrixView<const S> M, Index cols) {
   require(M.cols == cols && M.rows > 0, name, " is ", M.rows, " x ", M.cols, "; it needs ", cols,
           " columns, one for each row of S(p)");
   require_finite(name, M);
-  Matrix<S> columns = map(M).adjoint();
-  for (Index j = 0; j < M.rows; ++j)
-    columns.col(j) *= unit_scale(columns.col(j).cwiseAbs().maxCoeff());
-  const PivotedQr<S> qr(columns, M.rows, M.rows, 1e-13);
-  return qr.apply_Q(Matrix<S>::Identity(cols, qr.steps())).adjoint();
+  return independent_rows<S>(map(M));
+}
+
+// Puts an orthonormal basis of these rows in front of phi, so that any kernel of the new S is a
+// combination of them, and returns it.
+template <class S>
+ExtendedMatrix<S> confine_kernel(const Matrix<S>& rows, Layout<S>& layout) {
+  const ExtendedMatrix<S> basis = orthonormal_rows(widened(rows));
+  set_phi(layout, layout.phi.size() ? extended_product(basis, extended_phi(layout)) : basis);
+  return basis;
 }
 
 // A missing parameter is free, so the others keep the Schur complement of its block of W. Returns
@@ -70,9 +76,7 @@ void store_subspace(const Matrix<S>& rows, bool is_image, SlraSummary<S>& summar
 template <class S>
 void find_subspace(const Layout<S>& layout, Index rank, Solution<S>& solution) {
   if (layout.rows() <= layout.cols) {
-    const Matrix<S> T = column_triangle(layout, solution.approx.data());
-    solution.kernel =
-        least_singular_rows<S>(T, layout.rows() - rank, Vector<double>::Ones(layout.rows()));
+    solution.kernel = least_singular_rows(layout, solution.approx, layout.rows() - rank);
   } else {
     solution.image = svd<S>(layout.matrix(solution.approx.data()), Vectors::thin, Vectors::none)
                          .U.leftCols(rank)
@@ -98,15 +102,17 @@ SlraSummary<S> compiled::slra(VectorView<const S> p, const Structure& structure,
       options.weight_matrix ? attach_weight_matrix(options.weight_matrix, data) : 1;
   const Index d = rows - rank;
 
-  Matrix<S> init = options.init ? row_basis("init", options.init, rows) : Matrix<S>(), basis;
+  Matrix<S> init;
+  if (options.init) init = checked_rows("init", options.init, rows);
   require(!options.init || init.rows() == d, "init has ", init.rows(),
           " independent rows; a kernel for this rank has ", d);
+  ExtendedMatrix<S> basis;
   if (options.kernel_basis) {
-    basis = row_basis("kernel_basis", options.kernel_basis, rows);
-    require(basis.rows() >= d, "kernel_basis has ", basis.rows(),
+    const Matrix<S> given = checked_rows("kernel_basis", options.kernel_basis, rows);
+    require(given.rows() >= d, "kernel_basis has ", given.rows(),
             " independent rows, too few for a kernel of ", d);
-    data.layout.phi = data.layout.through_phi(basis);
-    if (init.size()) init = product(init, basis.adjoint().eval());
+    basis = confine_kernel(given, data.layout);
+    if (init.size()) init = product(init, narrowed(basis).adjoint().eval());
     rank = basis.rows() - d;
   }
 
@@ -117,6 +123,12 @@ SlraSummary<S> compiled::slra(VectorView<const S> p, const Structure& structure,
       options.method == SlraMethod::cadzow ? cadzow(task) : solve_structured(task);
   SlraSummary<S> summary;
   summary.rows = rows;
+  // Exact entries that cannot be met make R S = 0 ill-conditioned too, and are the better reason.
+  const bool blames_exact_entries = observations.exact > 0 && !solution.summary.message.empty();
+  if (!solution.found() && solution.is_beyond_precision && !blames_exact_entries) {
+    set_no_solution(summary, kBeyondPrecision);
+    return summary;
+  }
   if (!solution.found() || !solution.approx.allFinite()) {
     set_no_solution(summary, "no matrix of this structure and rank ", rows - d,
                     " was found that keeps the exact entries",
@@ -129,7 +141,10 @@ SlraSummary<S> compiled::slra(VectorView<const S> p, const Structure& structure,
     find_subspace(task.data.layout, rank, solution);
   if (basis.size() && !solution.kernel.size())
     solution.kernel = completed_rows<S>(solution.image.conjugate()).bottomRows(d);
-  if (basis.size()) solution.kernel = product(solution.kernel, basis);
+  if (basis.size()) {
+    if (!solution.extended_kernel.size()) solution.extended_kernel = widened(solution.kernel);
+    solution.kernel = narrowed(extended_product(solution.extended_kernel, basis));
+  }
   store_subspace(solution.kernel.size() ? solution.kernel : solution.image, !solution.kernel.size(),
                  summary);
   std::copy_n(solution.approx.data(), p.size, approx);

@@ -2,6 +2,8 @@
 #pragma once
 
 #include "orthofit/compiled/structured.hpp"
+#include "signals/signal.hpp"
+#include "structured/extended.hpp"
 #include "structured/kernel_fit.hpp"
 #include "structured/mosaic.hpp"
 
@@ -11,11 +13,30 @@ template <class S>
 struct Solution {
   bool found() const { return approx.size() > 0; }
 
+  void forget_subspace() {
+    kernel.resize(0, 0);
+    image.resize(0, 0);
+    extended_kernel.resize(0, 0);
+  }
+
   Vector<S> approx;  // empty if the route found none
   IterationSummary summary;
   // Either may be known; if neither is, the SVD of S(approx) gives the kernel.
   Matrix<S> kernel, image;
+  ExtendedMatrix<S> extended_kernel;  // with all its digits, if it needed extended precision
+  Poles poles;  // if the route found them; they say more than a rounded kernel
+  // If it was not found: whether that was for want of precision.
+  bool is_beyond_precision = false;
 };
+
+// Replaces `best` by a solution of lower cost.
+template <class S>
+void keep_better(Solution<S>& best, Solution<S> other);
+
+// The penalty route is worth this many operations an iteration as a second opinion, and this many
+// where no other route may express the solution.
+constexpr double kAffordablePenalty = 1e7;
+constexpr double kAffordablePenaltyAlone = 1e9;
 
 template <class S>
 struct SlraTask {
@@ -28,6 +49,12 @@ struct SlraTask {
   bool is_transposed = false;
 
   Index d() const { return data.layout.rows() - rank; }
+  // Whether R S = 0 leaves something besides S = 0, once scattered exact entries are pinned.
+  bool has_room() const;
+  // Of one iteration of the penalty route, roughly.
+  double penalty_operations() const {
+    return double(data.layout.cols * d()) * abs2(double(d() * data.layout.rows()));
+  }
   // In the caller's units.
   double cost(const Vector<S>& approx) const;
 };
@@ -40,13 +67,32 @@ Solution<S> solve_structured(const SlraTask<S>& task);
 template <class S>
 Solution<S> solve_by_poles(const SlraTask<S>& task, const Mosaic& mosaic);
 
-// Variable projection, where R S = 0 leaves some parameters free. `more` are further starts.
+// The same from these poles less the weakest, whatever the task's rank.
 template <class S>
-Solution<S> solve_by_kernel(const SlraTask<S>& task, std::vector<Matrix<S>> more = {});
+Solution<S> solve_with_fewer_poles(const SlraTask<S>& task, const Mosaic& mosaic,
+                                   const Poles& poles);
 
-// The same where it may not: R S = 0 is a penalty that stiffens until it holds.
+// Variable projection, where R S = 0 leaves some parameters free. If another route has found the
+// `known` solution, that gives one more start.
 template <class S>
-Solution<S> solve_by_penalty(const SlraTask<S>& task, std::vector<Matrix<S>> more = {});
+Solution<S> solve_by_kernel(const SlraTask<S>& task, const Solution<S>& known);
+
+// The same where it may leave none: R S = 0 is a penalty that stiffens until it holds.
+template <class S>
+Solution<S> solve_by_penalty(const SlraTask<S>& task, const Solution<S>& known,
+                             double first_slack = kInfinity);
+
+// Further searches where nothing feasible was found, or exact entries leave few kernels feasible.
+template <class S>
+void search_feasible(const SlraTask<S>& task, Solution<S>& best);
+
+// One descent of variable projection, from the solution of a related problem on the same data.
+template <class S>
+Solution<S> solve_near(const SlraTask<S>& task, const Solution<S>& guide);
+
+// For a mosaic whose phi confines the kernel to a subspace. Returns whether `best` is final.
+template <class S>
+bool solve_constrained(const SlraTask<S>& task, const Mosaic& mosaic, Solution<S>& best);
 
 // Alternates between the nearest parameters for R and a least-squares step in R for those
 // parameters. Returns the last R.
