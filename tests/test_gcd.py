@@ -45,6 +45,11 @@ def graded(rng):
     return [np.convolve(g, normal(rng, 10)) * powers for _ in range(2)], g * powers[:7]
 
 
+def roots_over_six_decades(rng):
+    common, *own = 10 ** rng.uniform(-3, 3, (4, 8)) * rng.choice([-1, 1], (4, 8))
+    return [polyfromroots([*common, *roots]) for roots in own], polyfromroots(common)
+
+
 def consecutive_roots(rng):
     roots = rng.permutation(16) + 1.0
     return [polyfromroots(roots[:13]), polyfromroots(roots[8:])], polyfromroots(roots[8:13])
@@ -56,6 +61,7 @@ KINDS = [
     shared_multiple_roots,
     unlike_norms,
     graded,
+    roots_over_six_decades,
     consecutive_roots,
 ]
 

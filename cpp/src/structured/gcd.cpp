@@ -20,9 +20,7 @@ constexpr LevenbergMarquardt::Stage kBalancedTrial{kTrial.iterations, kTrial.tol
 // A later start must lower the cost by this part to win.
 constexpr double kLeastGain = 1e-9;
 // A cost below this many times its rounding error is that of an exact divisor.
-constexpr double kExactCost = 1e4;
-// Scaling the variable is worth a start if it changes the ratio of two coefficients this much.
-constexpr double kLeastGrading = 10;
+constexpr double kExactCost = 100;
 
 class DivisorFit final : public NonlinearProblem {
  public:
@@ -109,9 +107,8 @@ class DivisorSearch {
   }
 
   void try_own_starts(Index degree) {
-    const double radius = typical_root(polynomials_);
-    if (is_graded(radius)) try_balanced_start(degree, radius);
-    if (!is_exact()) try_balanced_start(degree, 1);
+    try_graded_start(degree);
+    if (!is_exact()) try_balanced_start(degree);
     if (is_exact()) return;
     for (const Polynomial& start : root_starts(polynomials_, degree)) {
       try_start(start);
@@ -124,23 +121,29 @@ class DivisorSearch {
  private:
   bool is_exact() const { return best_ && best_->cost() <= kExactCost * best_->noise(); }
 
-  bool is_graded(double radius) const {
-    Index size = 0;
-    for (const Polynomial& p : polynomials_) size = std::max(size, p.size());
-    return double(size - 1) * std::abs(std::log(radius)) > std::log(kLeastGrading);
-  }
+  static bool is_usable(const Polynomial& start) { return start.allFinite() && !start.isZero(0); }
 
-  // Polynomials or coefficients of very different sizes make the cost a narrow, curved valley. The
-  // balanced problem has the same exact divisors without it, so the descent begins there.
-  void try_balanced_start(Index degree, double radius) {
+  // The cost cannot see coefficients that are far below the largest, but an exact divisor fits
+  // them too. This start takes each of them at its own size.
+  void try_graded_start(Index degree) {
+    const double radius = typical_root(polynomials_);
     const std::vector<Polynomial> problem = balanced(polynomials_, radius);
     if (problem.size() < 2) return;
-    const Polynomial first = subresultant_start(problem, degree);
-    if (!first.allFinite() || first.isZero(0)) return;
-    DivisorFit fit(problem, first);
+    const Polynomial g = subresultant_start(problem, degree, CoefficientErrors::relative);
+    const Polynomial start = balanced(g, 1 / radius);
+    if (is_usable(start)) try_start(start);
+  }
+
+  // Polynomials of very different norms make the cost a narrow, curved valley. With equal norms
+  // they have the same exact divisors without it, so the descent begins there.
+  void try_balanced_start(Index degree) {
+    const std::vector<Polynomial> problem = balanced(polynomials_, 1);
+    if (problem.size() < 2) return;
+    const Polynomial start = subresultant_start(problem, degree, CoefficientErrors::absolute);
+    if (!is_usable(start)) return;
+    DivisorFit fit(problem, start);
     fit.loop.run(fit, progress_, kBalancedTrial);
-    const Polynomial start = balanced(fit.divisor(), 1 / radius);
-    if (start.allFinite()) try_start(start);
+    try_start(fit.divisor());
   }
 
   const std::vector<Polynomial>& polynomials_;

@@ -2,6 +2,7 @@
 
 #include "core/random.hpp"
 #include "core/threads.hpp"
+#include "least_squares/norms.hpp"
 #include "least_squares/triangle.hpp"
 #include "signals/classical.hpp"
 #include "signals/modes.hpp"
@@ -12,10 +13,13 @@ namespace {
 
 // Where a divisor is close, each step of inverse iteration gains many digits.
 constexpr int kInverseIterations = 3;
+// The first weights come from an answer whose small entries may have no right digit.
+constexpr int kReweightings = 2;
 
-// The unit vector v that minimises |M v|, by inverse iteration on the triangle of M. The entries
-// of M are about 1 at most.
-Vector<double> null_vector(const Matrix<double>& M) {
+// The unit vector v that makes M v least once M has unit columns, by inverse iteration on the
+// triangle of M.
+Vector<double> null_vector(Matrix<double> M) {
+  const Vector<double> norms = normalise_columns(out(M));
   Triangle<double> triangle(M.cols(), 0);
   triangle.start_from_diagonal(abs2(kEpsilon));  // far below rounding error, but not singular
   triangle.add_in_parallel(view(M));
@@ -25,7 +29,23 @@ Vector<double> null_vector(const Matrix<double>& M) {
     back_substitute(triangle.R(), v.data());
     v.normalize();
   }
-  return v;
+  return v.cwiseQuotient(norms).stableNormalized();
+}
+
+// It is not finite if M has lost rank.
+Vector<double> least_squares(const Matrix<double>& M, const Vector<double>& y) {
+  Triangle<double> triangle(M.cols(), 1);
+  triangle.add(view(M), view(y));
+  Vector<double> x(M.cols());
+  triangle.solve(out(x));
+  return x;
+}
+
+// The factors that bring the terms of each entry of M v to about unit size.
+Vector<double> row_scales(const Matrix<double>& M, const Vector<double>& v) {
+  const Matrix<double> sizes = M.cwiseAbs();
+  const Vector<double> terms = product(sizes, v.cwiseAbs().eval());
+  return terms.unaryExpr(&unit_scale);
 }
 
 // A random combination of the polynomials after the first. What it shares with the first, all do.
@@ -147,24 +167,29 @@ double typical_root(const std::vector<Polynomial>& polynomials) {
 }
 
 // If p = g u and q = g v, then p v - q u = 0. That is linear in u and v, and then so is g.
-Polynomial subresultant_start(const std::vector<Polynomial>& polynomials, Index degree) {
+Polynomial subresultant_start(const std::vector<Polynomial>& polynomials, Index degree,
+                              CoefficientErrors errors) {
+  const int reweightings = errors == CoefficientErrors::relative ? kReweightings : 0;
   const Polynomial& p = polynomials[0];
   const Polynomial q = combination_of_the_rest(polynomials);
   const Index u_size = p.size() - degree;
   const Index v_size = q.size() - degree;
   Matrix<double> subresultant(p.size() + v_size - 1, v_size + u_size);
   subresultant << convolution(p, v_size), -convolution(q, u_size);
-  const Vector<double> cofactors = null_vector(subresultant);
+  Vector<double> cofactors = null_vector(subresultant);
+  for (int pass = 0; pass < reweightings; ++pass)
+    cofactors = null_vector(row_scales(subresultant, cofactors).asDiagonal() * subresultant);
 
   Matrix<double> products(p.size() + q.size(), degree + 1);
   products << convolution(cofactors.tail(u_size), degree + 1),
       convolution(cofactors.head(v_size), degree + 1);
   Vector<double> both(products.rows());
   both << p, q;
-  Triangle<double> triangle(degree + 1, 1);
-  triangle.add(view(products), view(both));
-  Polynomial g(degree + 1);
-  triangle.solve(out(g));
+  Polynomial g = least_squares(products, both);
+  for (int pass = 0; pass < reweightings; ++pass) {
+    const Vector<double> scales = row_scales(products, g);
+    g = least_squares(scales.asDiagonal() * products, scales.cwiseProduct(both));
+  }
   return g;
 }
 

@@ -21,9 +21,14 @@ Polynomial balanced(const Polynomial& p, double radius);
 // The geometric mean of the sizes of all the roots that are not zero; 1 if there is none.
 double typical_root(const std::vector<Polynomial>& polynomials);
 
+// Whether all coefficients have errors of one size, or each has one in proportion to itself.
+enum class CoefficientErrors { absolute, relative };
+
 // The divisor that goes with the cofactors in the null vector of a Sylvester subresultant matrix.
-// It needs no roots, so multiple ones do no harm. The polynomials should be balanced.
-Polynomial subresultant_start(const std::vector<Polynomial>& polynomials, Index degree);
+// It needs no roots, so multiple ones do no harm. The polynomials should be balanced. It is not
+// finite if it fails.
+Polynomial subresultant_start(const std::vector<Polynomial>& polynomials, Index degree,
+                              CoefficientErrors errors);
 
 // From the null space of the whole Sylvester matrix, and from the roots that are most nearly
 // common. These serve where no divisor is close, or one of higher degree is.
