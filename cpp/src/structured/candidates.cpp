@@ -47,7 +47,9 @@ double project(const SlraTask<S>& task, const KernelForm<S>& form, Solution<S>& 
 template <class S>
 double violation(const StructuredData<S>& data, const Solution<S>& candidate) {
   const double size = column_triangle(data.layout, data.values.data()).norm();
-  const Matrix<S> T = column_triangle(data.layout, candidate.approx.data());
+  Vector<S> returned = candidate.approx;
+  returned(data.pins) = data.values(data.pins);
+  const Matrix<S> T = column_triangle(data.layout, returned.data());
   return product(T, candidate.kernel.transpose()).norm() / (size > 0 ? size : 1);
 }
 

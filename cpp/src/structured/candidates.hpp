@@ -25,7 +25,7 @@ std::vector<Matrix<S>> leading_kernels(const std::vector<Solution<S>>& candidate
 template <class S>
 double project(const SlraTask<S>& task, const KernelForm<S>& form, Solution<S>& candidate);
 
-// |R S(approx)| beside |S(p)|, for an orthonormal kernel R.
+// |R S(approx)| beside |S(p)|, for an orthonormal kernel R, with the pinned entries as given.
 template <class S>
 double violation(const StructuredData<S>& data, const Solution<S>& candidate);
 

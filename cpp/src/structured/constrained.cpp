@@ -4,6 +4,8 @@
 // starts of a system. Its solution is near the constrained one if the data obeys the constraint,
 // and its cost is a lower bound in any case.
 #include "least_squares/pivoted_qr.hpp"
+#include "orthofit/compiled/exponentials.hpp"
+#include "structured/extended_layout.hpp"
 #include "structured/solution.hpp"
 #include "structured/starts.hpp"
 #include "structured/subspaces.hpp"
@@ -46,11 +48,13 @@ bool descend_from_unconstrained(const SlraTask<S>& task, const Mosaic& mosaic, S
   SlraTask<S> relaxed{task.data, layout.inner_rows - task.d(), {}, false, task.seed, silent};
   relaxed.data.layout = layout.without_phi();
   if (task.rank == 0 || relaxed.rank >= layout.cols || !relaxed.has_room()) return false;
-  const Solution<S> unconstrained = solve_structured(relaxed);
+  const bool has_poles = mosaic.channels() == 1 && relaxed.rank <= ExponentialOptions::kMaxOrder;
+  const Solution<S> unconstrained =
+      has_poles ? solve_by_poles(relaxed, mosaic) : solve_structured(relaxed);
   if (!unconstrained.found()) return false;
 
   best = solve_near(task, unconstrained);
-  if (unconstrained.poles.empty() || mosaic.channels() > 1) return false;
+  if (!has_poles) return false;
   // Any other minimum that a search could find would be far above the one that is out of reach.
   if (best.is_beyond_precision) return true;
   Solution<S> guide = solve_with_fewer_poles(relaxed, mosaic, unconstrained.poles);

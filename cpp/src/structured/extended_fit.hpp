@@ -1,8 +1,7 @@
 // Descent on a kernel whose entries need extended precision.
 //
-// Slow signals make the Jacobian by the entries of the kernel as
-// ill-conditioned as G, so each linearisation first finds directions in which it is orthonormal.
-// From there on, doubles are enough.
+// Slow signals make the Jacobian by the entries of the kernel as ill-conditioned as G. So each
+// linearisation first finds directions in which it is orthonormal, and then doubles are enough.
 #pragma once
 
 #include "core/levenberg_marquardt.hpp"

@@ -1,7 +1,6 @@
 #include "structured/extended_projector.hpp"
 
 #include "orthofit/compiled/least_squares.hpp"
-#include "structured/subspaces.hpp"
 
 namespace orthofit {
 namespace {
@@ -27,31 +26,7 @@ Vector<double> column_deviations(const KernelForm<S>& form) {
 
 template <class S>
 ExtendedProjector<S>::ExtendedProjector(const KernelForm<S>& form)
-    : form_(form),
-      phi_(extended_phi(form.data.layout)),
-      qr_(form.constraints, column_deviations(form)) {}
-
-template <class S>
-ExtendedMatrix<S> ExtendedProjector<S>::through_phi(const ExtendedMatrix<S>& R) const {
-  return phi_.size() ? extended_product(R, phi_) : R;
-}
-
-template <class S>
-ExtendedVector<S> ExtendedProjector<S>::constraints(const ExtendedMatrix<S>& K,
-                                                    const ExtendedVector<S>& p) const {
-  const Layout<S>& layout = form_.data.layout;
-  const Index d = form_.d();
-  ExtendedVector<S> g = ExtendedVector<S>::Zero(form_.constraints.count);
-  const auto add = [&](Index i, Index j, Extended<S> entry) {
-    for (Index a = 0; a < d; ++a)
-      g[j * d + a] = Extended<S>::plus_times(g[j * d + a], K(a, i), entry);
-  };
-  layout.each_entry([&](Index i, Index j, Index k) { add(i, j, p[k]); });
-  for (Index i = 0; i < layout.offset.rows(); ++i) {
-    for (Index j = 0; j < layout.cols; ++j) add(i, j, layout.offset(i, j));
-  }
-  return g;
-}
+    : form_(form), qr_(form.constraints, column_deviations(form)) {}
 
 template <class S>
 Matrix<S> ExtendedProjector<S>::by_parameter(const Matrix<S>& x) const {
@@ -95,7 +70,7 @@ double ExtendedProjector<S>::evaluate(const ExtendedMatrix<S>& K, const Vector<S
     weighted_null_space_ = weighted(narrowed(null_space_));
   }
   approx_ = widened<S>(p);
-  z_ = qr_.forward(constraints(K, approx_));
+  z_ = qr_.forward(extended_constraints(form_.data.layout, K, approx_));
   const ExtendedVector<S> x = cheapest(z_);
   for (Index c = 0; c < x.size(); ++c) {
     const Index k = form_.constraints.parameters[c];
@@ -110,7 +85,7 @@ double ExtendedProjector<S>::evaluate(const ExtendedMatrix<S>& K, const Vector<S
 
 template <class S>
 ExtendedVector<S> ExtendedProjector<S>::whitened_change(const ExtendedMatrix<S>& dK) const {
-  return qr_.forward(constraints(dK, approx_));
+  return qr_.forward(extended_constraints(form_.data.layout, dK, approx_));
 }
 
 // From x = G^H y, the change is dG^H y + G^H dy, and G times it is dK S(approx).

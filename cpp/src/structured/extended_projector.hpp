@@ -4,6 +4,7 @@
 // With G^H = Q U, the least correction that removes g = K S(p) is Q z for the whitened z = U^-H g.
 #pragma once
 
+#include "structured/extended_layout.hpp"
 #include "structured/extended_qr.hpp"
 #include "structured/kernel_form.hpp"
 
@@ -16,7 +17,9 @@ class ExtendedProjector {
   explicit ExtendedProjector(const KernelForm<S>& form);
 
   // R phi
-  ExtendedMatrix<S> through_phi(const ExtendedMatrix<S>& R) const;
+  ExtendedMatrix<S> through_phi(const ExtendedMatrix<S>& R) const {
+    return extended_through_phi(form_.data.layout, R);
+  }
   // Moves to the rows K = R phi, and returns the cost: infinite unless it is accurate.
   double evaluate(const ExtendedMatrix<S>& K) { return evaluate(K, form_.data.values); }
   // The same for other data.
@@ -37,8 +40,6 @@ class ExtendedProjector {
   Vector<S> derivative(const ExtendedMatrix<S>& dK) const;
 
  private:
-  // K S(p), as right-hand side.
-  ExtendedVector<S> constraints(const ExtendedMatrix<S>& K, const ExtendedVector<S>& p) const;
   // From scaled corrections by column of G to plain ones by parameter.
   Matrix<S> by_parameter(const Matrix<S>& x) const;
   // For a weight matrix: its root times those.
@@ -47,7 +48,6 @@ class ExtendedProjector {
   ExtendedVector<S> cheapest(const ExtendedVector<S>& z) const;
 
   const KernelForm<S>& form_;
-  ExtendedMatrix<S> phi_;  // empty for the identity
   ExtendedQr<S> qr_;
   ExtendedVector<S> z_, approx_;
   Vector<S> x_;

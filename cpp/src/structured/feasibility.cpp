@@ -32,12 +32,11 @@ constexpr double kMostOperations = 2e6;
 constexpr int kMostFutile = 3;
 constexpr double kGain = 1e-4;
 
+// Without starts, it searches at the first stiffness.
 template <class S>
-Solution<S> follow_pins(const SlraTask<S>& task, const PinPath& path) {
-  StructuredData<S> data = task.data;
-  pin_scattered(data);
+Solution<S> follow_pins(const SlraTask<S>& task, StructuredData<S> data, const PinPath& path,
+                        std::vector<Matrix<S>> starts) {
   const std::vector<Index> pins = data.pins;
-  std::vector<Matrix<S>> starts;
   for (double stiffness = path.first_stiffness; stiffness <= kHeaviestPin;
        stiffness *= kStiffening) {
     for (const Index k : pins) {
@@ -76,19 +75,34 @@ void try_paths(SlraTask<S> task, const Paths& paths, const Follow& follow, Solut
 }  // namespace
 
 template <class S>
+Solution<S> with_stiffer_pins(const SlraTask<S>& task, const StructuredData<S>& pinned,
+                              const Matrix<S>& kernel) {
+  return follow_pins(task, pinned, {kStiffening * pinned.kStiffest, 1}, {kernel});
+}
+
+template <class S>
 void search_feasible(const SlraTask<S>& task, Solution<S>& best) {
   const StructuredData<S>& data = task.data;
   const Index free = count_free(data.layout, data.weights_or_null());
   const bool kernel_must_meet_pins = task.d() * data.layout.cols > free && task.has_room();
-  if (kernel_must_meet_pins) try_paths(task, kPinPaths, follow_pins<S>, best);
+  const auto search_with_pins = [](const SlraTask<S>& reseeded, const PinPath& path) {
+    StructuredData<S> pinned = reseeded.data;
+    pin_scattered(pinned);
+    return follow_pins(reseeded, std::move(pinned), path, {});
+  };
+  if (kernel_must_meet_pins) try_paths(task, kPinPaths, search_with_pins, best);
   if (best.found()) return;
-  const auto follow_penalty = [](const SlraTask<S>& reseeded, double first_slack) {
+  const auto search_with_penalty = [](const SlraTask<S>& reseeded, double first_slack) {
     return solve_by_penalty(reseeded, {}, first_slack);
   };
-  try_paths(task, kFirstSlacks, follow_penalty, best);
+  try_paths(task, kFirstSlacks, search_with_penalty, best);
 }
 
-template void search_feasible(const SlraTask<double>&, Solution<double>&);
-template void search_feasible(const SlraTask<Complex>&, Solution<Complex>&);
+#define ORTHOFIT_INSTANTIATE(S)                                                        \
+  template Solution<S> with_stiffer_pins(const SlraTask<S>&, const StructuredData<S>&, \
+                                         const Matrix<S>&);                            \
+  template void search_feasible(const SlraTask<S>&, Solution<S>&);
+ORTHOFIT_INSTANTIATE(double)
+ORTHOFIT_INSTANTIATE(Complex)
 
 }  // namespace orthofit

@@ -1,5 +1,7 @@
 #include "structured/kernel_form.hpp"
 
+#include "structured/extended_layout.hpp"
+
 namespace orthofit {
 namespace {
 
@@ -133,6 +135,7 @@ double Projector<S>::evaluate(const Matrix<S>& R) {
   if (!std::isnan(cost_) && K == K_) return cost_;
   projected_ = false, cost_ = kNan;
   K_.swap(K);
+  R_ = R;
   form_.constraints.fill_patterns(K_, patterns_);
   solver_->factor(patterns_.data());
   write_constraints(form_.data.values.data(), g_);
@@ -192,15 +195,19 @@ Matrix<S> Projector<S>::sensitivity(const Vector<S>& y) {
   return (layout.phi.size() ? product(layout.phi.conjugate().eval(), total) : total).transpose();
 }
 
+// In doubles, R S would have the very rounding error that is to be found.
 template <class S>
-double Projector<S>::error(const Vector<S>& approx) {
-  Vector<S> g;
-  write_constraints(approx.data(), g);
-  Vector<S> x(form_.constraints.columns.size());
+Vector<S> Projector<S>::further_change(const Vector<S>& approx) {
+  const Layout<S>& layout = form_.data.layout;
+  const Constraints& G = form_.constraints;
+  Vector<S> g = Vector<S>::Zero(G.count + G.bandwidth);
+  g.head(G.count) =
+      narrowed(extended_constraints(layout, extended_through_phi(layout, widened(R_)), approx));
+  Vector<S> x(G.columns.size());
   solver_->solve({x.data(), 1}, {g.data(), 1}, false);
-  Vector<S> step = Vector<S>::Zero(approx.size());
-  subtract_corrections(x, step);
-  return form_.data.relative_error(step, approx);
+  Vector<S> change = Vector<S>::Zero(approx.size());
+  subtract_corrections(x, change);
+  return change;
 }
 
 template <class S>

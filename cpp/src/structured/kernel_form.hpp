@@ -79,11 +79,14 @@ class Projector {
   // Staying where it is costs nothing.
   double evaluate(const Matrix<S>& R);
   const Vector<S>& approx();
-  // The relative error of parameters that should meet R S = 0, from the further correction that
-  // they need. |R S| itself says little: on slow signals it is tiny for parameters that are far
-  // off. This measure sees the rounding error that G amplifies, and constraints that a slack let
-  // go.
-  double error(const Vector<S>& approx);
+  // What must still be added to these parameters to meet R S = 0. It shows the rounding error that
+  // G has amplified, and the constraints that a slack has let go. |R S| itself says little: on slow
+  // signals it is tiny for parameters that are far off.
+  Vector<S> further_change(const Vector<S>& approx);
+  // Its size, as relative_error gives it.
+  double error(const Vector<S>& approx) {
+    return form_.data.relative_error(further_change(approx), approx);
+  }
   // The same for approx(), predicted from the condition number. It is cheap and on the safe side.
   double error_bound();
   // With the rounding error of the constraints removed.
@@ -113,7 +116,7 @@ class Projector {
 
   const KernelForm<S>& form_;
   std::unique_ptr<InnerSolver<S>> solver_;
-  Matrix<S> K_;  // R phi
+  Matrix<S> R_, K_;  // the kernel, and R phi
   std::vector<S> patterns_;
   Vector<S> g_, x_, y_, approx_;
   RowMatrix<S> columns_, combined_;

@@ -7,8 +7,8 @@
 namespace orthofit {
 namespace {
 
-// How many minima of one search go on in extended precision. Each may take as long as the search.
-constexpr int kMostExtended = 2;
+// How many minima of one search get a second try. Each may take as long as the search.
+constexpr int kMostSecondTries = 2;
 
 template <class S>
 bool doubles_suffice(const KernelForm<S>& form, const Matrix<S>& kernel) {
@@ -18,13 +18,14 @@ bool doubles_suffice(const KernelForm<S>& form, const Matrix<S>& kernel) {
          form.is_accurate(cost, projector.error(projector.refined_approx()));
 }
 
-// The kernel of a guide, as rows that act on offset + p[index]. Its poles, if they are those of one
-// equation, give more digits than its parameters do.
+// The polynomial of a guide's poles, as a row that acts on offset + p[index]. It is empty unless
+// they are the poles of one channel with one equation.
 template <class S>
-ExtendedMatrix<S> inner_kernel(const Layout<S>& layout, const Solution<S>& guide, Index d) {
+ExtendedMatrix<S> kernel_of_poles(const KernelForm<S>& form, const Solution<S>& guide) {
+  const Layout<S>& layout = form.data.layout;
+  if (guide.poles.empty() || form.d() > 1) return {};
   const std::optional<Mosaic> mosaic = recognise_mosaic(layout);
-  if (guide.poles.empty() || !mosaic || mosaic->channels() > 1 || d > 1)
-    return widened(least_singular_rows(layout.without_phi(), guide.approx, d));
+  if (!mosaic || mosaic->channels() > 1) return {};
   const ExtendedVector<S> polynomial = polynomial_with_roots<S>(all_poles<S>(guide.poles));
   ExtendedMatrix<S> K = ExtendedMatrix<S>::Zero(1, layout.inner_rows);
   for (Index k = 0; k < polynomial.size(); ++k) K(0, mosaic->rows[0][k]) = polynomial[k];
@@ -48,12 +49,14 @@ class KernelRoute {
     }
   }
 
+  // Where doubles do not suffice, only poles give a start that is worth a descent.
   void descend_near(const Solution<S>& guide) {
     const Matrix<S> start = start_from(guide);
-    if (doubles_suffice(form_, start) && doubles_suffice_for(guide)) {
+    const ExtendedMatrix<S> K = kernel_of_poles(form_, guide);
+    if (doubles_suffice(form_, start) && !needs_extended(K)) {
       adopt_best(local_minima(task_, form_, {start}, false, true));
-    } else {
-      descend_extended_near(guide);
+    } else if (K.size()) {
+      descend_extended_near(K, guide.approx);
     }
   }
 
@@ -62,8 +65,10 @@ class KernelRoute {
     std::vector<Matrix<S>> starts;
     if (known.found()) starts.push_back(start_from(known));
     // The route by poles knows only the diagonal of a weight matrix, so its result is no minimum.
-    if (!known.poles.empty() && form_.data.dense && !doubles_suffice_for(known))
-      descend_extended_near(known);
+    if (form_.data.dense) {
+      const ExtendedMatrix<S> K = kernel_of_poles(form_, known);
+      if (needs_extended(K)) descend_extended_near(K, known.approx);
+    }
     adopt_best(local_minima(task_, form_, starts, true, true),
                known.found() ? known.summary.cost : kInfinity);
   }
@@ -92,27 +97,31 @@ class KernelRoute {
     return least_singular_rows(form_.data.layout, guide.approx, form_.d());
   }
 
-  bool doubles_suffice_for(const Solution<S>& guide) const {
+  // For the result of kernel_of_poles.
+  bool needs_extended(const ExtendedMatrix<S>& K) const {
+    if (!K.size()) return false;
     StructuredData<S> inner = form_.data;
     inner.layout = inner.layout.without_phi();
-    const Matrix<S> K = narrowed(inner_kernel(inner.layout, guide, form_.d()));
-    return doubles_suffice(KernelForm<S>(std::move(inner), form_.d()), K);
+    return !doubles_suffice(KernelForm<S>(std::move(inner), 1), narrowed(K));
   }
 
-  // Adopts the first candidate that passes the test. Those before it that rounding error has misled
-  // go on in extended precision, if they promise less than the cost to beat.
+  // Adopts the first candidate that passes the test. Those before it that promise less than the
+  // cost to beat get a second try: with stiffer pins, or in extended precision if doubles misled
+  // them.
   void adopt_best(std::vector<Solution<S>> candidates, double to_beat = kInfinity) {
-    int extended = 0;
+    int second_tries = 0;
     for (Solution<S>& candidate : candidates) {
       const double promised = candidate.summary.cost;
       const double error = project(task_, form_, candidate);
       if (satisfies_its_kernel(form_, candidate, error))
         return keep_better(best_, std::move(candidate));
       if (best_.found()) to_beat = std::min(to_beat, best_.summary.cost);
-      if (extended < kMostExtended && promised <= to_beat &&
-          !doubles_suffice(form_, candidate.kernel)) {
+      if (second_tries == kMostSecondTries || !(promised <= to_beat)) continue;
+      ++second_tries;
+      if (!doubles_suffice(form_, candidate.kernel)) {
         descend_extended_from(candidate.kernel);
-        ++extended;
+      } else if (!form_.data.pins.empty()) {
+        keep_better(best_, with_stiffer_pins(task_, form_.data, candidate.kernel));
       }
     }
   }
@@ -123,9 +132,9 @@ class KernelRoute {
     descend_extended(fit);
   }
 
-  void descend_extended_near(const Solution<S>& guide) {
+  void descend_extended_near(const ExtendedMatrix<S>& K, const Vector<S>& p) {
     ExtendedFit<S> fit(form_);
-    fit.start_near(inner_kernel(form_.data.layout, guide, form_.d()), guide.approx);
+    fit.start_near(K, p);
     descend_extended(fit);
   }
 

@@ -2,6 +2,7 @@
 #include "core/decompositions.hpp"
 #include "least_squares/cholesky.hpp"
 #include "least_squares/pivoted_qr.hpp"
+#include "structured/extended_layout.hpp"
 #include "structured/solution.hpp"
 #include "structured/starts.hpp"
 #include "structured/subspaces.hpp"
@@ -23,7 +24,7 @@ Matrix<S> checked_rows(const char* name, MatrixView<const S> M, Index cols) {
 template <class S>
 ExtendedMatrix<S> confine_kernel(const Matrix<S>& rows, Layout<S>& layout) {
   const ExtendedMatrix<S> basis = orthonormal_rows(widened(rows));
-  set_phi(layout, layout.phi.size() ? extended_product(basis, extended_phi(layout)) : basis);
+  set_phi(layout, extended_through_phi(layout, basis));
   return basis;
 }
 

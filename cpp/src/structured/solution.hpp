@@ -82,6 +82,11 @@ template <class S>
 Solution<S> solve_by_penalty(const SlraTask<S>& task, const Solution<S>& known,
                              double first_slack = kInfinity);
 
+// Goes on from a kernel of the pinned data whose parameters do not quite meet the pins.
+template <class S>
+Solution<S> with_stiffer_pins(const SlraTask<S>& task, const StructuredData<S>& pinned,
+                              const Matrix<S>& kernel);
+
 // Further searches where nothing feasible was found, or exact entries leave few kernels feasible.
 template <class S>
 void search_feasible(const SlraTask<S>& task, Solution<S>& best);

@@ -34,23 +34,9 @@ ExtendedMatrix<S> orthogonal_complement(const ExtendedMatrix<S>& M) {
   return orthonormal_rows(all).bottomRows(missing);
 }
 
-template <class S>
-ExtendedMatrix<S> extended_phi(const Layout<S>& layout) {
-  if (!layout.phi_rest.size()) return widened(layout.phi);
-  return widened(layout.phi) + widened(layout.phi_rest);
-}
-
-template <class S>
-void set_phi(Layout<S>& layout, const ExtendedMatrix<S>& phi) {
-  layout.phi = narrowed(phi);
-  layout.phi_rest = narrowed(ExtendedMatrix<S>(phi + widened<S>(-layout.phi)));
-}
-
-#define ORTHOFIT_INSTANTIATE(S)                                               \
-  template Matrix<S> independent_rows(const Matrix<S>&);                      \
-  template ExtendedMatrix<S> orthogonal_complement(const ExtendedMatrix<S>&); \
-  template ExtendedMatrix<S> extended_phi(const Layout<S>&);                  \
-  template void set_phi(Layout<S>&, const ExtendedMatrix<S>&);
+#define ORTHOFIT_INSTANTIATE(S)                          \
+  template Matrix<S> independent_rows(const Matrix<S>&); \
+  template ExtendedMatrix<S> orthogonal_complement(const ExtendedMatrix<S>&);
 ORTHOFIT_INSTANTIATE(double)
 ORTHOFIT_INSTANTIATE(Complex)
 

@@ -3,7 +3,6 @@
 #pragma once
 
 #include "structured/extended.hpp"
-#include "structured/layout.hpp"
 
 namespace orthofit {
 
@@ -14,11 +13,5 @@ Matrix<S> independent_rows(const Matrix<S>& M);
 // Orthonormal rows for the orthogonal complement of those of M, which may be dependent.
 template <class S>
 ExtendedMatrix<S> orthogonal_complement(const ExtendedMatrix<S>& M);
-
-// phi + phi_rest, which is empty for the identity.
-template <class S>
-ExtendedMatrix<S> extended_phi(const Layout<S>& layout);
-template <class S>
-void set_phi(Layout<S>& layout, const ExtendedMatrix<S>& phi);
 
 }  // namespace orthofit

@@ -70,6 +70,7 @@ struct Varpro::Impl {
   // With a slack, missing parameters get an anchor too.
   void prepare(Index d, double slack) {
     extended.reset();
+    further_change.resize(0);
     if (form && form->d() == d && relative_slack == slack) return;
     projector.reset();
     jacobian.reset();
@@ -84,8 +85,10 @@ struct Varpro::Impl {
   bool project_plain(const Matrix<double>& R) {
     if (!projector) projector.emplace(*form);
     cost = projector->evaluate(R);
-    return form->is_accurate(cost, projector->error_bound()) ||
-           form->is_accurate(cost, projector->error(projector->approx()));
+    if (form->is_accurate(cost, projector->error_bound())) return true;
+    const Vector<double>& approx = projector->approx();
+    further_change = projector->further_change(approx);
+    return form->is_accurate(cost, form->data.relative_error(further_change, approx));
   }
   bool project_extended(const Matrix<double>& R) {
     extended.emplace(*form);
@@ -98,6 +101,12 @@ struct Varpro::Impl {
     const double with_penalty = cost;
     cost = observations.misfit((extended ? extended->approx() : projector->approx()).data());
     return with_penalty - cost <= form->energy + cost;
+  }
+
+  Vector<double> approx() {
+    if (extended) return extended->approx();
+    if (further_change.size()) return projector->approx() + further_change;
+    return projector->refined_approx();
   }
 
   // The change of R phi with entry j of R, counted by rows.
@@ -139,7 +148,8 @@ struct Varpro::Impl {
   std::optional<ExactJacobian> jacobian;
   std::optional<ExtendedProjector<double>> extended;  // only while the latest R needs it
   double relative_slack = 0;                          // of the form
-  Matrix<double> solved_for;                          // the latest scaled R, if it had an answer
+  Vector<double> further_change;  // of the projector's approx, if it had to be measured
+  Matrix<double> solved_for;      // the latest scaled R, if it had an answer
   double scale = 1, cost = 0;
 };
 
@@ -171,8 +181,7 @@ Outcome Varpro::gradient(MatrixView<const double> R, double* gradient) {
 Outcome Varpro::project(MatrixView<const double> R, double* approx) {
   const Outcome outcome = impl_->evaluate(R);
   if (!outcome.ok()) return outcome;
-  Eigen::Map<Vector<double>>(approx, length()) =
-      impl_->extended ? impl_->extended->approx() : impl_->projector->refined_approx();
+  Eigen::Map<Vector<double>>(approx, length()) = impl_->approx();
   impl_->observations.restore(approx);
   return outcome;
 }
