@@ -84,6 +84,21 @@ ExtendedMatrix<S> polynomials_within(const Layout<S>& layout, const std::vector<
   return orthogonal_complement(windows);
 }
 
+// The orthonormal kernel of phi S whose rows span the shifts of a polynomial.
+template <class S>
+Matrix<S> kernel_of_shifts(const Layout<S>& layout, const std::vector<Index>& rows,
+                           const Matrix<S>& polynomial) {
+  const Index d = layout.inner_rows - polynomial.cols() + 1;
+  Matrix<S> equations(layout.inner_rows, layout.rows() + d);
+  equations << layout.phi.transpose(), Matrix<S>::Zero(layout.inner_rows, d);
+  for (Index a = 0; a < d; ++a) {
+    for (Index k = 0; k < polynomial.cols(); ++k)
+      equations(rows[a + k], layout.rows() + a) = polynomial(0, k);
+  }
+  const PivotedQr<S> qr(equations, layout.rows(), layout.rows());
+  return completed_rows<S>(qr.basic_solution().transpose()).topRows(d);
+}
+
 // The kernel of one channel is the shifts of one polynomial, which is the kernel of fewer rows.
 template <class S>
 bool descend_with_fewer_rows(const SlraTask<S>& task, const Mosaic& mosaic, Solution<S>& best) {
@@ -100,16 +115,8 @@ bool descend_with_fewer_rows(const SlraTask<S>& task, const Mosaic& mosaic, Solu
   if (!best.kernel.size()) best.kernel = least_singular_rows(shorter.data.layout, best.approx, 1);
 
   const Matrix<S> polynomial = shorter.data.layout.through_phi(best.kernel);
-  Matrix<S> equations(layout.inner_rows, layout.rows() + d);
-  equations << layout.phi.transpose(), Matrix<S>::Zero(layout.inner_rows, d);
-  for (Index a = 0; a < d; ++a) {
-    for (Index k = 0; k < size; ++k)
-      equations(mosaic.rows[0][a + k], layout.rows() + a) = polynomial(0, k);
-  }
-  const Matrix<S> coordinates =
-      PivotedQr<S>(equations, layout.rows(), layout.rows()).basic_solution().transpose();
   best.forget_subspace();
-  best.kernel = completed_rows(coordinates).topRows(d);
+  best.kernel = kernel_of_shifts(layout, mosaic.rows[0], polynomial);
   // Rows that are not shifts of one polynomial are left to the penalty route.
   return task.penalty_operations() > kAffordablePenalty;
 }
@@ -118,6 +125,9 @@ bool descend_with_fewer_rows(const SlraTask<S>& task, const Mosaic& mosaic, Solu
 
 template <class S>
 bool solve_constrained(const SlraTask<S>& task, const Mosaic& mosaic, Solution<S>& best) {
+  const Matrix<S>& phi = task.data.layout.phi;
+  // Dependent rows of phi are a kernel of their own, of which the series know nothing.
+  if (independent_rows(phi).rows() < phi.rows()) return false;
   if (mosaic.channels() == 1 && task.d() > 1) return descend_with_fewer_rows(task, mosaic, best);
   return task.has_room() && descend_from_unconstrained(task, mosaic, best);
 }
