@@ -227,3 +227,14 @@ def test_faded_rows_in_a_window_do_not_wind_up(rng, row):
     assert abs(path[10:]).max() < 10
     for t in range(100, 300, 40):
         assert_allclose(path[t - 1], batch(A[:t], y[:t], 0.8), atol=1e-4)
+
+
+@pytest.mark.parametrize("forgetting", [1, 0.99])
+@pytest.mark.parametrize("ridge", [1e-24, 1e-16, 1e-12])
+def test_a_faint_ridge_does_not_amplify_rounding_error(rng, ridge, forgetting):
+    """Every minimiser gives each group its mean, and the nearest to zero has entries below 2."""
+    A = np.c_[np.ones(3000), np.eye(3)[rng.integers(3, size=3000)]]
+    y = A @ [1, -1, 0, 1] + 0.1 * rng.standard_normal(3000)
+    rls = of.RLS(4, ridge=ridge, forgetting=forgetting)
+    assert abs(rls.run(A, y, path=True).path).max() < 4
+    assert_allclose(A[:20] @ rls.x, A[:20] @ batch(A, y, forgetting), atol=1e-8)

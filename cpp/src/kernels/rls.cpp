@@ -156,7 +156,9 @@ class Update {
     store(s_.excited + j, excited = idle ? excited : before);
     const Vec least = larger(State::kFloor * excited, splat(State::kSmallestPivot));
     d = open ? larger(s_.forgetting * before, least) : before;
-    return open & ~frozen;
+    if (s_.drowned == 0) return open & ~frozen;
+    const Mask faint = before < State::kFaintPivot * s_.weight_level * size;
+    return open & ~frozen & ~(faint & (share < s_.drowned * size));
   }
 
   // Copies the shares that are RlsShare::faint to the state.

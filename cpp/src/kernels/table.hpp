@@ -69,7 +69,8 @@ struct Product {
   bool accumulate;
 };
 
-// Takes rows until one needs the plain update, and returns how many it took.
+// Takes rows until one needs the plain update or has left a faint share, and returns how many it
+// took.
 template <class S>
 struct RlsRun {
   detail::RlsState<S>* state;  // its stride is padded

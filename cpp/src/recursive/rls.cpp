@@ -55,6 +55,16 @@ struct RLS<S>::Impl {
     return count;
   }
 
+  // The lanes take every share, so none may be one that a faint ridge must ignore.
+  bool suits_the_lanes() const {
+    if (options.ridge == 0) return state.rank == state.n;
+    if (state.count == 0) return false;  // the size of the entries is not known yet
+    for (Index j = 0; j < state.n; ++j) {
+      if (detail::rls_is_faint(state, state.d[j], state.previous[j])) return false;
+    }
+    return true;
+  }
+
   void take(MatrixView<const S> A, VectorView<const S> y, VectorView<const double> weights,
             S* errors, S* path) {
     if (windowed) return windowed->take(A, y, weights, errors, path);
@@ -64,7 +74,7 @@ struct RLS<S>::Impl {
     for (Index i = 0, pause = 2 * n + 16; i < A.rows;) {
       const Index block = stretches->block_rows(A.rows - i);
       const auto path_here = path ? path + i * n : nullptr;
-      if (block > 0 && state.rank == n &&
+      if (block > 0 && suits_the_lanes() &&
           stretches->take(state, A.middle_rows(i, block), y.segment(i, block),
                           weights.segment(i, block), errors + i, path_here)) {
         i += block, pause = block / 2;

@@ -30,14 +30,15 @@ void rls_attach(RlsState<S>& s, S* scalars, std::ptrdiff_t rows,
   }
 }
 
-// The thresholds that follow from n and the forgetting factor.
+// The thresholds that follow from n, the forgetting factor and the ridge.
 template <class S>
-void rls_set_thresholds(RlsState<S>& s) {
+void rls_set_thresholds(RlsState<S>& s, bool has_ridge) {
   using Real = typename RlsState<S>::Real;
   const Real longest = 1 / std::sqrt(std::sqrt(s.kEpsilon));
   const Real memory = s.forgetting < 1 ? std::min(1 / (1 - s.forgetting), longest) : 0;
   s.dependent = squared(s.kEpsilon * (8 + Real(s.n) + std::sqrt(memory)));
   s.stalled = squared(rls_stalled_share(memory));
+  s.drowned = has_ridge ? squared(rls_stalled_share(longest)) : 0;
 }
 
 // 2^-exponent, or the nearest power of two that is a normal number.
@@ -51,7 +52,7 @@ Real inverse_power(int exponent) {
 template <class S>
 void rls_start(RlsState<S>& s, typename RlsState<S>::Real ridge) {
   using Real = typename RlsState<S>::Real;
-  rls_set_thresholds(s);
+  rls_set_thresholds(s, ridge > 0);
   std::fill(s.scale, s.scale + s.stride, Real(1));
   if (ridge == 0) return;
   const Real scale = inverse_power<Real>(std::ilogb(ridge) / 2);
