@@ -41,6 +41,10 @@ def specimens():
         "lstsq": (of.lstsq(A, Y), lambda fit: fit.x),
         "least_norm": (of.least_norm(A.T, Y[:3]), lambda fit: fit.kernel @ fit.kernel.T),
         "QR": (of.QR(A), lambda qr: qr.solve(Y)),
+        "QR as given": (
+            of.QR(A * [1, 1, 1e-20], scale_columns=False),
+            lambda qr: qr.nested(Y).x,
+        ),
         "ridge": (of.ridge(A, Y, 1.0), lambda fit: fit.x),
         "nnls": (of.nnls(A, Y), lambda fit: fit.x),
         "regress": (of.regress(A, Y), lambda fit: fit.predict(A)),
@@ -54,6 +58,7 @@ def specimens():
         "slra": (of.slra(Y, of.Hankel(9), 6), lambda fit: fit.kernel.T @ fit.kernel),
         "exponentials": (of.fit_exponentials(A[:, 0], 2, t0=1), lambda fit: fit.predict(T / 3)),
         "identify": (system, lambda fit: fit.simulate(A[:, :2], fit.x0)),
+        "identify a step": (of.identify(T * 0 + 1, 1 - 0.5**T, 1), lambda fit: fit.unique),
         "gcd": (of.approximate_gcd([[2, -3, 1], [-2, -1, 1]], 1), lambda fit: fit.divisor),
         "structure": (of.MosaicHankel([2, 1], phi=A[:2]), lambda S: S.matrix(T[:9])),
         "Varpro": (of.Varpro(Y, of.Hankel(3), weights=1 + T), lambda f: f.project([1, 2, 3])),
