@@ -7,6 +7,7 @@ from helpers import generators, normal, with_spectrum
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
+from scipy.fft import dct
 
 
 def assert_is_svd(D, values=None):
@@ -62,6 +63,16 @@ def test_a_large_matrix_sees_every_tie(rng, copies):
         fit = of.lra(D, rank)
         assert_allclose(fit.singular_values, values[:rank], rtol=1e-13)
         assert fit.unique == (values[rank - 1] > values[rank]), rank
+
+
+def test_all_the_values_of_a_unitary_matrix_tie():
+    """The Krylov space of such a matrix grows by nothing but rounding error."""
+    for n in range(33, 70):
+        for D in dct(np.eye(n), norm="ortho"), np.fft.fft(np.eye(n), norm="ortho"):
+            fit = of.lra(D, 2)
+            assert_allclose(fit.singular_values, 1, rtol=1e-14)
+            assert_allclose(fit.L @ fit.L.conj().T, np.eye(2), atol=1e-14)
+            assert not fit.unique
 
 
 @pytest.mark.parametrize("n", [4, 30])

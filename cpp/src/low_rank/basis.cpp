@@ -18,15 +18,19 @@ Matrix<S> project_out(MatrixView<const S> Q, MatrixView<S> X) {
 template <class S>
 Matrix<S> extend_basis(Matrix<S>& Q, Index known, Index count) {
   Matrix<S> C = Matrix<S>::Zero(known + count, count);
-  for (int pass = 0; pass < 2 && known > 0; ++pass) {
-    C.topRows(known) += project_out<S>(view(Q.leftCols(known)), out(Q.middleCols(known, count)));
+  Matrix<S> removed_last;
+  for (int pass = 0; pass < 2; ++pass) {
+    removed_last = project_out<S>(view(Q.leftCols(known)), out(Q.middleCols(known, count)));
+    C.topRows(known) += removed_last;
   }
   for (Index j = 0; j < count; ++j) {
     const Index k = known + j;
     auto q = Q.col(k);
     const double first = q.norm(), floor = kEpsilon * std::max(first, C.col(j).norm());
     C.col(j).segment(known, j) = project_out<S>(view(Q.middleCols(known, j)), out(q));
-    double before = first, norm = q.norm();
+    // The second pass may have cancelled much too, where W adds nothing but rounding error.
+    double before = std::hypot(first, removed_last.col(j).norm());
+    double norm = q.norm();
     while (norm < 0.5 * before && norm > floor) {
       C.col(j).head(k) += project_out<S>(view(Q.leftCols(k)), out(q));
       before = norm, norm = q.norm();
