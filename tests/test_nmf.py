@@ -159,3 +159,47 @@ def test_a_stiff_fit_ends_at_its_bounds_and_can_be_resumed(rng):
     expected = reference.nmf(D, 3, weights=weights, init=(fit.P, fit.L), iterations=3)
     assert expected.cost == pytest.approx(fit.cost, rel=1e-6)
     assert of.nmf(D, 3, weights=weights, init=fit).cost == pytest.approx(fit.cost, rel=1e-6)
+
+
+@pytest.fixture
+def stiff(rng):
+    D = rng.random((20, 3)) @ rng.random((3, 10)) + 0.01 * rng.standard_normal((20, 10))
+    return D, 10 ** rng.uniform(-4, 4, D.shape)
+
+
+@pytest.mark.parametrize(("size", "weight"), [(1e-200, 1e-300), (1e200, 1e300), (2.0**-600, 1)])
+def test_a_stiff_fit_does_not_depend_on_the_units(stiff, size, weight):
+    D, weights = stiff
+    scaled = of.nmf(size * D, 3, weights=weight * weights)
+    assert_allclose(scaled.approx / size, of.nmf(D, 3, weights=weights).approx, atol=1e-4)
+
+
+def test_a_stiff_fit_takes_weight_zero_for_a_gap(stiff, rng):
+    D, weights = stiff
+    gaps = rng.random(D.shape) < 0.15
+    by_nan = of.nmf(np.where(gaps, np.nan, D), 3, weights=weights)
+    assert_allclose(of.nmf(D, 3, weights=weights * ~gaps).approx, by_nan.approx, atol=1e-6)
+
+
+def test_a_stiff_fit_revives_the_components_that_its_start_lacks(stiff):
+    D, weights = stiff
+    fit = of.nmf(D, 3, weights=weights, init=(np.zeros((20, 3)), np.zeros((3, 10))))
+    assert_allclose(np.linalg.norm(fit.L, axis=1), 1)
+    assert fit.cost < of.lra(D, 2, weights=weights).cost
+
+
+@pytest.mark.parametrize("heavy", [1e29, 1e100])
+def test_a_pin_beyond_rounding_error_spares_the_other_entries(stiff, heavy):
+    D, weights = stiff[0], np.ones((20, 10))
+    weights[0, 1] = 1e10
+    expected = of.lra(D, 3, weights=weights).approx
+    weights[0, 1] = heavy
+    assert_allclose(of.nmf(D, 3, weights=weights).approx, expected, atol=1e-3)
+
+
+def test_heavy_weights_on_zeros_get_a_better_start_than_the_plain_fit(rng):
+    means = rng.gamma(0.3, 1, (100, 3)) @ rng.gamma(0.3, 10, (3, 40))
+    counts = rng.poisson(means)
+    weights = 1 / np.maximum(counts, 1e-3)
+    fit = of.nmf(counts, 3, weights=weights)
+    assert fit.cost < of.nmf(counts, 3, weights=weights, init=of.nmf(counts, 3)).cost

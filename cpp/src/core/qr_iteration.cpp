@@ -89,8 +89,8 @@ std::optional<double> drop_or_estimate_condition(const Block& B) {
   return norm * inverse_norm;
 }
 
-// Of [a b; 0 c], where b is not zero. The sum and the difference of its two values are the two
-// roots, and their product is the determinant.
+// Of [a b; 0 c], where b is not zero. The two square roots below are the sum and the difference of
+// its singular values, whose product is the determinant.
 double smaller_singular_value(double a, double b, double c) {
   const double sum = std::sqrt(abs2(std::abs(a) + std::abs(c)) + b * b);
   const double difference = std::sqrt(abs2(std::abs(a) - std::abs(c)) + b * b);

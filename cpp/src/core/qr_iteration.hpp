@@ -16,7 +16,7 @@ struct TwoDiagonals {
 };
 
 // Upper bidiagonal B = left diag(values) right^T. The values replace the diagonal, in no order and
-// with either sign. Small ones keep their relative accuracy.
+// with either sign. Small ones keep their relative accuracy, down to about 1e-140.
 void diagonalise_bidiagonal(TwoDiagonals B, RotationLog& left, RotationLog& right);
 
 // Symmetric tridiagonal T = vectors diag(values) vectors^T. The values replace the diagonal.

@@ -75,7 +75,8 @@ Matrix<S> Reflections<S>::vectors(const RotationLog& rotations,
   const Index width = kernels::kStripVectors * kernel_table().width;
   const Index strips = (positions.size + width - 1) / width;
   const Index transformed_rows = rows * U.cols + Index(rotations.rotations().size());
-  parallel_for(strips, double(transformed_rows) * double(positions.size) / 4, [&](Index number) {
+  const double operations = double(transformed_rows) * double(strips * kernels::kStripVectors);
+  parallel_for(strips, operations, [&](Index number) {
     if (transformed_rows > kEntriesWorthPolling) check_interrupt();
     const FlushSubnormals flush;
     const Index first = number * width;

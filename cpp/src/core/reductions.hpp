@@ -50,8 +50,8 @@ class Reflections {
   Index offset_;
 };
 
-// On entry `left` holds an m x n matrix A with m >= n, and `right` is n x n with an offset of 1.
-// Then A = left B right^H for the upper bidiagonal B (Golub and Kahan).
+// On entry `left` holds an m x n matrix A with m >= n, and `right` is n x n zeros with an offset
+// of 1. Then A = left B right^H for the upper bidiagonal B (Golub and Kahan).
 template <class S>
 void bidiagonalise(Reflections<S>& left, Reflections<S>& right, TwoDiagonals B);
 

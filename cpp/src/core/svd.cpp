@@ -24,7 +24,8 @@ template <class S>
 PaddedColumns<S> checked_workspace(Index m, Index n, Sides wanted) {
   const double sides = wanted == Sides::both ? 2 : wanted != Sides::none;
   const double bytes_of_rotations = 1.5 * sizeof(kernels::Rotation) * double(n) * double(n);
-  const double bytes_of_reflections = sizeof(S) * double(m + n) * double(n);
+  const double bytes_of_reflections = sizeof(S) * double(m + n) * double(kernels::padded(n));
+  // The strips in which vectors are formed take at most as much as the reflections.
   require_memory("the SVD", 2 * bytes_of_reflections + sides * bytes_of_rotations);
   return {m, n};
 }
@@ -81,7 +82,8 @@ double FactoredSvd<S>::load(MatrixView<const S> A) {
 template <class S>
 Matrix<S> FactoredSvd<S>::left(Index count) const {
   const Index rows = left_reflections_.rows();
-  if (count == 0 || values_.hasNaN()) return Matrix<S>::Constant(rows, count, kNan);
+  if (count == 0) return Matrix<S>(rows, 0);
+  if (values_.hasNaN()) return Matrix<S>::Constant(rows, count, kNan);
   const Index with_values = std::min(count, values_.size());
   std::vector<Index> positions(count);
   std::iota(positions.begin(), positions.end(), 0);
@@ -95,7 +97,8 @@ Matrix<S> FactoredSvd<S>::left(Index count) const {
 
 template <class S>
 Matrix<S> FactoredSvd<S>::right(Index count) const {
-  if (count == 0 || values_.hasNaN()) return Matrix<S>::Constant(values_.size(), count, kNan);
+  if (count == 0) return Matrix<S>(values_.size(), 0);
+  if (values_.hasNaN()) return Matrix<S>::Constant(values_.size(), count, kNan);
   const Matrix<S> sorted = right_reflections_.vectors(right_rotations_, {positions_.data(), count});
   Matrix<S> V(sorted.rows(), count);
   for (Index j = 0; j < count; ++j) {

@@ -5,6 +5,9 @@
 namespace orthofit {
 namespace {
 
+// An entry this near to its offset, relative to that, is equal to it but for rounding error.
+constexpr double kOffsetRounding = 64 * kEpsilon;
+
 template <class F>
 void each_observed(const Pattern& pattern, const F& f) {
   for (const Index i : pattern.rows) {
@@ -13,6 +16,13 @@ void each_observed(const Pattern& pattern, const F& f) {
       if (pattern.weight(i, j) > 0) f(i, j);
     }
   }
+}
+
+// It reorders the values, of which there must be some.
+double quantile(std::vector<double>& values, double share) {
+  const auto place = values.begin() + Index(share * double(values.size() - 1));
+  std::nth_element(values.begin(), place, values.end());
+  return *place;
 }
 
 }  // namespace
@@ -40,8 +50,7 @@ Levels::Levels(const Pattern& pattern, const Vector<double>& offset)
     Vector<double> counts = sums;
     each_observed(pattern, [&](Index i, Index j) {
       const double value = std::abs(pattern.D(i, j) - offset[j]);
-      const double rounding_error = 64 * kEpsilon * std::abs(offset[j]);
-      if (!(value > rounding_error)) return;
+      if (!(value > kOffsetRounding * std::abs(offset[j]))) return;
       sums[by_rows ? i : j] += std::log(value) - size(i, j);
       ++counts[by_rows ? i : j];
     });
@@ -51,13 +60,31 @@ Levels::Levels(const Pattern& pattern, const Vector<double>& offset)
 }
 
 Levels::Range Levels::range() const {
-  std::vector<double> levels;
-  levels.reserve(given_.count);
-  each_observed(given_, [&](Index i, Index j) { levels.push_back(level(i, j)); });
-  const auto middle = levels.begin() + Index(levels.size() - 1) / 2;
-  std::nth_element(levels.begin(), middle, levels.end());
-  return {*std::min_element(levels.begin(), middle + 1), *middle,
-          *std::max_element(middle, levels.end())};
+  Range range{kInfinity, -kInfinity, 0};
+  std::vector<double> medians, column;
+  for (const Index j : given_.cols) {
+    check_interrupt();
+    column.clear();
+    for (const Index i : given_.rows) {
+      if (given_.weight(i, j) > 0) column.push_back(level(i, j));
+    }
+    if (column.empty()) continue;
+    const auto [lowest, highest] = std::minmax_element(column.begin(), column.end());
+    range.lowest = std::min(range.lowest, *lowest);
+    range.highest = std::max(range.highest, *highest);
+    medians.push_back(quantile(column, 0.5));
+  }
+  range.usual = quantile(medians, 0.25);
+  return range;
+}
+
+Index Levels::count_above(double bound) const {
+  Index count = 0;
+  each_observed(given_, [&](Index i, Index j) {
+    const double shortfall = std::min(0.0, std::log(std::abs(given_.D(i, j))) - size(i, j));
+    count += level(i, j) + 2 * shortfall > bound;
+  });
+  return count;
 }
 
 Pattern Levels::capped(double cap) {

@@ -1,13 +1,16 @@
 // How strongly each entry pulls on a fit: its weight times the square of its usual size.
 //
-// A weight may only undo the units of its row or column. Levels do not depend on those units, so
-// they are what to compare and to cap. Sizes and levels are held as logarithms.
+// A large weight may merely make up for the small units of its row or column. Levels do not depend
+// on units, so they are what to compare and to cap. Sizes and levels are held as logarithms.
 #pragma once
 
 #include "core/matrix.hpp"
 #include "low_rank/pattern.hpp"
 
 namespace orthofit {
+
+// The widest ratio of weights that variable projection takes as it is.
+constexpr double kHarmlessSpread = 1e20;
 
 // The heaviest weight over the lightest positive one; 1 without `weights`.
 double weight_spread(const Pattern& pattern);
@@ -20,11 +23,15 @@ class Levels {
   double size(Index i, Index j) const { return row_sizes_[i] + column_sizes_[j]; }
   double level(Index i, Index j) const { return std::log(given_.weight(i, j)) + 2 * size(i, j); }
 
-  // Of all the observations.
   struct Range {
-    double lowest, median, highest;
+    double lowest, highest;
+    // The lower quartile of the medians of the columns. It follows neither a minority of light
+    // entries, nor the zeros of a sparse table, whose weights are often the heaviest.
+    double usual;
   };
   Range range() const;
+  // The entries above a level, each taken at its own size where that is smaller than usual.
+  Index count_above(double bound) const;
 
   const Pattern& given() const { return given_; }
   // The pattern with no level above `cap`. It is valid until the next call.

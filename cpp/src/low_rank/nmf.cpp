@@ -50,21 +50,18 @@ IterationSummary compiled::nmf(MatrixView<const double> D, const NmfOptions& opt
                      Factor::Zero(r, padded(std::min(m, n)))};
   Factor &Pt = problem.transposed ? factors.right : factors.left,
          &parts = problem.transposed ? factors.left : factors.right;
-  Tempered tempered(pattern, Vector<double>::Zero(D.cols));
-  const bool is_stiff = tempered.stages() > 0;
+  std::optional<StiffNmf> stiff;
+  if (Tempered::may_apply(pattern) && !stiff.emplace(pattern, problem, r).is_stiff()) stiff.reset();
   if (options.init_P || options.init_L) {
     load_init("L", options.init_L, r, D.cols, pattern.cols, 1, parts);
     const double size = unit_scale(parts.maxCoeff());
     parts *= size;
     load_init("P", options.init_P.transposed(), r, D.rows, pattern.rows, problem.scale / size, Pt);
     require(Pt.maxCoeff() < 1e60, "init is far larger than D");
-  } else if (is_stiff) {
-    factors = stiff_start(pattern, problem, tempered, r, options);
   } else {
-    factors = start_from_svd(problem, r);
+    factors = stiff ? stiff->best_start(options) : start_from_svd(problem, r);
   }
-  summary = is_stiff ? minimise_stiff(pattern, problem, options, factors)
-                     : alternate(problem, options, factors);
+  summary = stiff ? stiff->minimise(options, factors) : alternate(problem, options, factors);
 
   Vector<double> sizes(r);
   for (Index a = 0; a < r; ++a) {

@@ -9,6 +9,11 @@ namespace {
 
 using Factor = NmfSide::Factor;
 
+// Below this share of the cost of zero, the expansion of the cost loses too much to cancellation.
+constexpr double kLeastExpanded = 1e-4;
+// A residual below this share of the data is rounding error.
+constexpr double kRounding = 100 * kEpsilon;
+
 // A component that has vanished stays so. This gives the first one the row that lacks the most.
 bool revive(const NmfProblem& problem, NmfFactors& factors) {
   Index dead = 0;
@@ -26,7 +31,7 @@ bool revive(const NmfProblem& problem, NmfFactors& factors) {
   lack = (side.weighted - lack).cwiseMax(0);
   Index row;
   const double squares = lack.rowwise().squaredNorm().maxCoeff(&row);
-  if (!(squares > abs2(100 * kEpsilon) * problem.total)) return false;
+  if (!(squares > abs2(kRounding) * problem.total)) return false;
   factors.left.row(dead).setZero();
   factors.right.row(dead).head(n) = lack.row(row) / std::sqrt(squares);
   return true;
@@ -34,21 +39,17 @@ bool revive(const NmfProblem& problem, NmfFactors& factors) {
 
 // With as many components as columns, the identity and the positive part of D are the global
 // minimum.
-bool take_identity(const NmfProblem& problem, double cost, NmfFactors& factors) {
+bool take_identity(const NmfProblem& problem, double margin, NmfFactors& factors) {
   const Index n = problem.for_right.weighted.cols();
   if (factors.right.rows() < n) return false;
   NmfFactors trivial = factors;
   trivial.right.setIdentity();
   const double lowest =
       problem.for_left.update(trivial.right, trivial.left, NmfSide::Cost::by_residuals);
-  if (cost <= lowest + kExactShare * problem.total) return false;
+  const double cost = problem.for_right.residuals(factors.left, factors.right, 0, n);
+  if (cost <= (1 + kExactShare) * lowest + margin) return false;
   factors = std::move(trivial);
   return true;
-}
-
-// Moves the factors off a point where the descent has ended, if there is a sure way down.
-bool escape(const NmfProblem& problem, double cost, NmfFactors& factors) {
-  return revive(problem, factors) || take_identity(problem, cost, factors);
 }
 
 // Each factor is pushed past its update by `beta` times its last change (Ang and Gillis, 2019). A
@@ -73,7 +74,7 @@ void descend(const NmfProblem& problem, double floor, NmfFactors& best, Progress
        Index(costs.size()) <= options.max_iterations;) {
     problem.for_left.update(ahead.right, ahead.left, NmfSide::Cost::none);
     push(ahead.left, last.left);
-    const bool small = costs.back() < 1e-4 * problem.total;  // the expansion would cancel
+    const bool small = costs.back() < kLeastExpanded * problem.total;
     const double cost =
         small ? problem.for_right.update(ahead.left, ahead.right, NmfSide::Cost::by_residuals)
               : problem.for_right.update(ahead.left, ahead.right, NmfSide::Cost::by_expansion) +
@@ -81,7 +82,7 @@ void descend(const NmfProblem& problem, double floor, NmfFactors& best, Progress
     const bool better = cost < costs.back(), stuck = plain && !better;
     if (better) {
       best = ahead;
-      costs.push_back(small || cost > 1e-4 * problem.total
+      costs.push_back(small || cost > kLeastExpanded * problem.total
                           ? cost
                           : problem.for_right.residuals(best.left, best.right, 0,
                                                         problem.for_right.weighted.cols()));
@@ -101,7 +102,7 @@ void descend(const NmfProblem& problem, double floor, NmfFactors& best, Progress
     const bool slow =
         costs.size() > 10 && costs.end()[-11] - costs.back() <= 10 * options.tolerance * level;
     if (!slow && !stuck) continue;
-    if (!(costs.back() < cost_at_escape) || !escape(problem, costs.back(), best)) {
+    if (!(costs.back() < cost_at_escape) || !escape(problem, floor, best)) {
       summary.stop_reason = stuck ? StopReason::precision : StopReason::tolerance;
       return;
     }
@@ -128,6 +129,10 @@ NmfFactors start_from_svd(const NmfProblem& problem, Index rank) {
     factors.right.row(a).head(D.cols()) = (sign * V.col(a)).cwiseMax(0);
   }
   return factors;
+}
+
+bool escape(const NmfProblem& problem, double margin, NmfFactors& factors) {
+  return revive(problem, factors) || take_identity(problem, margin, factors);
 }
 
 IterationSummary alternate(const NmfProblem& problem, const IterationOptions& options,

@@ -17,6 +17,10 @@ constexpr double kExactShare = 1e-9;
 // NNDSVD: of each singular pair, the larger of its positive and negative parts.
 NmfFactors start_from_svd(const NmfProblem& problem, Index rank);
 
+// Moves the factors off a point where a descent has ended, if there is a sure way down: a component
+// is zero, or the rank is full and the cost is more than `margin` above the least.
+bool escape(const NmfProblem& problem, double margin, NmfFactors& factors);
+
 // Moves the factors to a minimum. Below `floor` times the cost of zero, the tolerance is relative
 // to that.
 IterationSummary alternate(const NmfProblem& problem, const IterationOptions& options,

@@ -7,40 +7,51 @@
 namespace orthofit {
 namespace {
 
+// From one stage to the next. Coordinate descent follows only small changes of the weights.
+constexpr double kGrowth = 10;
+
+// The iterations that a start gets for each stage. Those of variable projection are far dearer.
+constexpr Index kStageSweeps = 1000;
+constexpr Index kStageSteps = 100;
+
+RowMatrix<double> scaled_data(const Pattern& pattern, const NmfProblem& problem) {
+  const Index m = Index(pattern.rows.size());
+  const Index n = Index(pattern.cols.size());
+  constexpr double kBytesPerEntry = 96;  // two more NmfProblems, and four plain copies
+  require_memory("nmf with stiff weights", kBytesPerEntry * double(m) * double(n));
+  RowMatrix<double> D = problem.scale * map(pattern.D)(pattern.rows, pattern.cols);
+  if (problem.transposed) D.transposeInPlace();
+  return (problem.for_right.weights.array() > 0).select(D, kNan);
+}
+
 // Moves the factors to a minimum by variable projection.
-IterationSummary project(const Pattern& pattern, const NmfProblem& problem,
-                         const IterationOptions& options, NmfFactors& factors) {
-  const SparseLines data(pattern, Vector<double>::Zero(pattern.D.cols), problem.transposed);
+IterationSummary descend_by_projection(const SparseLines& data, Progress& progress,
+                                       NmfFactors& factors) {
   const Index rank = factors.right.rows();
   auto right = factors.right.leftCols(data.length()).transpose();
   auto left = factors.left.leftCols(data.lines()).transpose();
   NonnegativeWiberg wiberg(data, data.balance.asDiagonal() * right);
-  Progress progress(options, data.unit);
   constexpr double kFirstDamping = 1e-4;  // the start is near a minimum
   LevenbergMarquardt loop(kFirstDamping);
   loop.run(wiberg, progress);
   right = data.balance.cwiseInverse().asDiagonal() * wiberg.U().leftCols(rank);
-  left = wiberg.V().leftCols(rank) * data.unit * problem.scale;
+  left = wiberg.V().leftCols(rank) * data.unit;
   IterationSummary summary;
   loop.summarise(progress, summary);
   return summary;
 }
 
-// The usual fit of a pattern with mild weights, in the units of `problem`.
-NmfFactors mild_fit(const Pattern& mild, const NmfProblem& problem, Index rank,
-                    const IterationOptions& options) {
-  const NmfProblem own(mild);
-  NmfFactors factors = start_from_svd(own, rank);
-  alternate(own, options, factors);
-  factors.left *= problem.scale / own.scale;
-  return factors;
+SparseLines rows_of(const Pattern& pattern) {
+  return {pattern, Vector<double>::Zero(pattern.D.cols), false};
 }
 
 // The observed entries of the best fit without bounds, and NaN for the others.
-std::optional<RowMatrix<double>> unbounded_fit(const Pattern& pattern, Index rank) {
+std::optional<RowMatrix<double>> unbounded_fit(const Pattern& pattern, Index rank,
+                                               Index max_iterations) {
   LraOptions options;
   options.rank = rank;
   options.weights = pattern.noise.weights;
+  options.max_iterations = std::min(options.max_iterations, max_iterations);
   options.continue_on_failure = true;
   RowMatrix<double> P(pattern.D.rows, rank), L(rank, pattern.D.cols);
   Vector<double> mean(pattern.D.cols), values(rank);
@@ -51,7 +62,7 @@ std::optional<RowMatrix<double>> unbounded_fit(const Pattern& pattern, Index ran
   return map(pattern.D).array().isNaN().select(kNan, product(P, L));
 }
 
-// For each column, over that of the largest. NaN entries do not count.
+// The weight of each column that undoes its units. NaN entries do not count.
 Vector<double> inverse_squared_units(const RowMatrix<double>& D) {
   constexpr double kLeastShare = 1e-12;  // a smaller column may be nothing but rounding error
   const Vector<double> units = D.array().isNaN().select(0, D).cwiseAbs().colwise().maxCoeff();
@@ -61,46 +72,100 @@ Vector<double> inverse_squared_units(const RowMatrix<double>& D) {
 
 }  // namespace
 
-IterationSummary minimise_stiff(const Pattern& pattern, const NmfProblem& problem,
-                                const IterationOptions& options, NmfFactors& factors) {
-  const Index length = Index(std::min(pattern.rows.size(), pattern.cols.size()));
-  const bool fits_densely = length * factors.right.rows() <= kLargestDense;
-  if (fits_densely) return project(pattern, problem, options, factors);
-  // The cost of zero is that of the heavy entries, and says nothing of when the rest are fitted.
-  return alternate(NmfProblem(pattern), options, factors, 0);
+StiffNmf::StiffNmf(const Pattern& pattern, const NmfProblem& problem, Index rank)
+    : problem_(problem),
+      rank_(rank),
+      D_(scaled_data(pattern, problem)),
+      pattern_("D", view(D_), {view(problem.for_right.weights), {}, {}}),
+      tempered_(pattern_, Vector<double>::Zero(D_.cols()), kGrowth) {
+  // Coordinate descent can reach the right valley while the heavy entries fix fewer of the unknowns
+  // than this. On planted problems it does so at four tenths, and begins to miss at seven.
+  constexpr double kFewHeavy = 0.1;
+  const bool is_affordable = D_.cols() * rank <= kLargestDense;
+  const Index heavy = is_affordable ? tempered_.heavy_nonzeros() : 0;
+  ends_by_projection_ = heavy > 0 && !tempered_.pinning_stage();
+  starts_by_projection_ = double(heavy) > kFewHeavy * double(rank * (D_.rows() + D_.cols()));
 }
 
-NmfFactors stiff_start(const Pattern& pattern, const NmfProblem& problem, Tempered& tempered,
-                       Index rank, IterationOptions options) {
-  constexpr Index kMostIterations = 1000;  // of a stage
-  options.callback = {};
-  options.max_iterations = std::min(options.max_iterations, kMostIterations);
+// The usual fit of a pattern whose weights are not stiff.
+NmfFactors StiffNmf::mild_fit(const Pattern& mild, const IterationOptions& options) const {
+  const NmfProblem own(mild);
+  NmfFactors factors = start_from_svd(own, rank_);
+  alternate(own, options, factors);
+  factors.left /= own.scale;
+  return factors;
+}
 
-  NmfFactors best = mild_fit(tempered.stage(0), problem, rank, options);
-  for (Index number = 1; number < tempered.stages(); ++number) {
-    minimise_stiff(tempered.stage(number), problem, options, best);
-  }
-  double lowest = minimise_stiff(pattern, problem, options, best).cost;
+double StiffNmf::descend(const Pattern& stage, const IterationOptions& options,
+                         NmfFactors& factors) const {
+  // The cost of zero is that of the heavy entries, so it is no floor for the tolerance.
+  if (!starts_by_projection_) return alternate(NmfProblem(stage), options, factors, 0).cost;
+  IterationOptions brief = options;
+  brief.max_iterations = std::min(options.max_iterations, kStageSteps);
+  const SparseLines data = rows_of(stage);
+  Progress progress(brief, data.unit);
+  return descend_by_projection(data, progress, factors).cost;
+}
 
-  // The noise of the light entries can lead the first stages astray. The fit without bounds has a
-  // wider search, and has removed that noise. Even weights factor it best, unless its light entries
-  // are wild; then those of the first stage do.
-  const std::optional<RowMatrix<double>> denoised = unbounded_fit(pattern, rank);
-  if (!denoised) return best;
-  Pattern tempered_weights = tempered.stage(0);
-  tempered_weights.D = view(*denoised);
-  Pattern even_weights = tempered_weights;
+NmfFactors StiffNmf::start_by_continuation(const IterationOptions& options) {
+  NmfFactors factors = mild_fit(tempered_.stage(0), options);
+  const Index end = tempered_.pinning_stage().value_or(tempered_.stages());
+  for (Index number = 1; number < end; ++number) descend(tempered_.stage(number), options, factors);
+  return factors;
+}
+
+// The noise of the light entries can lead the first stages astray. lra has a wider search, and
+// removes that noise. Its answer is factored best with uniform weights, unless its light entries
+// are wild; then those of the first stage do better.
+std::vector<NmfFactors> StiffNmf::starts_from_lra(const IterationOptions& options) {
+  const auto denoised = unbounded_fit(pattern_, rank_, options.max_iterations);
+  if (!denoised) return {};
+  Pattern as_first_stage = tempered_.stage(0);
+  as_first_stage.D = view(*denoised);
+  Pattern uniform = as_first_stage;
   const Vector<double> by_column = inverse_squared_units(*denoised);
-  even_weights.noise.weights = {by_column.data(), pattern.D.rows, pattern.D.cols, 0, 1};
-  for (const Pattern& mild : {even_weights, tempered_weights}) {
-    NmfFactors factors = mild_fit(mild, problem, rank, options);
-    const double cost = minimise_stiff(pattern, problem, options, factors).cost;
-    if (cost < lowest) {
-      lowest = cost;
-      best = std::move(factors);
-    }
+  uniform.noise.weights = {by_column.data(), D_.rows(), D_.cols(), 0, 1};
+  return {mild_fit(uniform, options), mild_fit(as_first_stage, options)};
+}
+
+NmfFactors StiffNmf::best_start(IterationOptions options) {
+  options.callback = {};
+  options.max_iterations = std::min(options.max_iterations, kStageSweeps);
+  std::vector<NmfFactors> starts;
+  if (starts_by_projection_) starts = starts_from_lra(options);
+  starts.push_back(start_by_continuation(options));
+  // Where many weights are negligible instead, the heavy entries are the problem itself.
+  starts.push_back(mild_fit(pattern_, options));
+
+  // Rounding error would swamp the costs under weights that pin entries, so those are capped.
+  const std::optional<Index> pinning = tempered_.pinning_stage();
+  const Pattern judge = pinning ? tempered_.stage(*pinning) : pattern_;
+  NmfFactors best = starts.back();
+  double lowest = kInfinity;
+  for (const NmfFactors& start : starts) {
+    NmfFactors end = start;
+    const double cost = descend(judge, options, end);
+    if (!(cost < lowest)) continue;
+    lowest = cost;
+    best = pinning ? end : start;  // where it can, the caller watches the last descent
   }
   return best;
+}
+
+IterationSummary StiffNmf::minimise(const IterationOptions& options, NmfFactors& factors) const {
+  if (!ends_by_projection_) return alternate(problem_, options, factors, 0);
+
+  const SparseLines data = rows_of(pattern_);
+  Progress progress(options, data.unit / problem_.scale / problem_.weight_root);
+  IterationSummary summary = descend_by_projection(data, progress, factors);
+  // Each escape puts one more component to use.
+  for (Index round = 0; round < rank_ && summary.converged(); ++round) {
+    if (!escape(problem_, 0, factors)) break;
+    std::vector<double> history = std::move(summary.history);
+    summary = descend_by_projection(data, progress, factors);
+    summary.history.insert(summary.history.begin(), history.begin(), history.end());
+  }
+  return summary;
 }
 
 }  // namespace orthofit

@@ -1,4 +1,7 @@
-// nmf under stiff weights, where coordinate descent crawls and most starts end in a local minimum.
+// nmf under stiff weights, where most starts end in a poor local minimum.
+//
+// Heavy weights on zeros only press the factors against their bounds, which coordinate descent
+// handles well. Heavy weights on other entries make it crawl, so variable projection takes over.
 #pragma once
 
 #include "low_rank/nmf_descent.hpp"
@@ -6,12 +9,33 @@
 
 namespace orthofit {
 
-// The best of a start by continuation and of starts from the minimum without bounds.
-NmfFactors stiff_start(const Pattern& pattern, const NmfProblem& problem, Tempered& tempered,
-                       Index rank, IterationOptions options);
+class StiffNmf {
+ public:
+  // `problem` is that of the pattern, and must outlive this.
+  StiffNmf(const Pattern& pattern, const NmfProblem& problem, Index rank);
+  StiffNmf(const StiffNmf&) = delete;
 
-// Moves the factors to a minimum for this pattern. `problem` gives their layout and units.
-IterationSummary minimise_stiff(const Pattern& pattern, const NmfProblem& problem,
-                                const IterationOptions& options, NmfFactors& factors);
+  bool is_stiff() const { return tempered_.stages() > 0; }
+  // Of several starts, the one that leads to the lowest cost.
+  NmfFactors best_start(IterationOptions options);
+  // Moves the factors to a minimum.
+  IterationSummary minimise(const IterationOptions& options, NmfFactors& factors) const;
+
+ private:
+  NmfFactors start_by_continuation(const IterationOptions& options);
+  std::vector<NmfFactors> starts_from_lra(const IterationOptions& options);
+  NmfFactors mild_fit(const Pattern& mild, const IterationOptions& options) const;
+  // For a stage, or the problem itself. Returns the cost, in the units of `pattern_`.
+  double descend(const Pattern& stage, const IterationOptions& options, NmfFactors& factors) const;
+
+  const NmfProblem& problem_;
+  const Index rank_;
+  // The data as `problem_` has it: scaled, turned, and with NaN wherever the weight is 0.
+  const RowMatrix<double> D_;
+  const Pattern pattern_;
+  Tempered tempered_;
+  // Where variable projection is used: for the last descent, and for the starts too.
+  bool ends_by_projection_, starts_by_projection_;
+};
 
 }  // namespace orthofit

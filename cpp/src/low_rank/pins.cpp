@@ -3,17 +3,17 @@
 namespace orthofit {
 namespace {
 
-constexpr double kHarmless = 1e20;  // a ratio of weights that the solvers take as it is
-constexpr double kPinning = 1e16;   // and one that leaves a residual of rounding error
-constexpr double kMet = 1e-11;      // of an entry's usual size
+constexpr double kPinning = 1e16;  // a ratio of weights that leaves a residual of rounding error
+constexpr double kMet = 1e-11;     // of an entry's usual size
 
 }  // namespace
 
-bool Pins::may_have(const Pattern& pattern) { return weight_spread(pattern) > kHarmless; }
+bool Pins::may_have(const Pattern& pattern) { return weight_spread(pattern) > kHarmlessSpread; }
 
 Pins::Pins(const Pattern& pattern, const Vector<double>& offset) : levels_(pattern, offset) {
   const Levels::Range range = levels_.range();
-  if (range.highest > range.lowest + std::log(kHarmless)) cap_ = range.lowest + std::log(kPinning);
+  if (range.highest > range.lowest + std::log(kHarmlessSpread))
+    cap_ = range.lowest + std::log(kPinning);
 }
 
 // A pinned residual falls in proportion as its weight rises. One that is nowhere near met is no

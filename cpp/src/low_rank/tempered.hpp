@@ -11,17 +11,26 @@ namespace orthofit {
 
 class Tempered {
  public:
-  // `offset` is about the mean row that the fit will have.
-  Tempered(const Pattern& pattern, const Vector<double>& offset);
+  // `offset` is about the mean row that the fit will have. Each cap is `growth` times the last.
+  Tempered(const Pattern& pattern, const Vector<double>& offset, double growth);
+
+  // A quick test that must pass for there to be any stages.
+  static bool may_apply(const Pattern& pattern);
 
   // The problems before the given one. There are none unless the weights are stiff.
   Index stages() const { return stages_; }
   // It is valid until the next call.
   Pattern stage(Index number);
 
+  // The first stage whose heaviest entries are met to rounding error, if the weights go so high.
+  std::optional<Index> pinning_stage() const;
+  // How many entries have stiff weights, leaving out those that are zero or nearly so.
+  Index heavy_nonzeros() const;
+
  private:
   std::optional<Levels> levels_;
-  double first_cap_ = 0;
+  double log_growth_;
+  double usual_ = 0;  // the level that the caps are measured from
   Index stages_ = 0;
 };
 

@@ -165,7 +165,8 @@ Fit fit_of_rank(Pattern& pattern, Index rank, const LraOptions& options) {
   if (!fit.summary.ok()) return fit;
   if (options.init || rank == 0) return searched_fit(pattern, rank, options, options);
 
-  Tempered tempered(pattern, expected_mean(pattern, options));
+  constexpr double kGrowth = 100;  // with it, none of 80 planted problems over 8 decades is missed
+  Tempered tempered(pattern, expected_mean(pattern, options), kGrowth);
   LraOptions stage = options;
   stage.callback = {};
   Matrix<double> Lt;

@@ -17,7 +17,9 @@ double dot(const Wiberg::Factor& A, const Wiberg::Factor& B) { return A.cwisePro
 Vector<double> column_curvatures(const Elimination::Factor& blocks, Index unknown, Index length) {
   Vector<double> curvatures = Vector<double>::Zero(length);
   for (Index a = 0; a < unknown; ++a) curvatures[a] = blocks.col(a * (a + 3) / 2).mean();
-  curvatures.array() += 1e-28 * curvatures.maxCoeff() + 1e-200;
+  constexpr double kLeastShare = 1e-28;  // about the squared rounding error of the largest
+  constexpr double kLeast = 1e-200;      // for data that is all zero
+  curvatures.array() += kLeastShare * curvatures.maxCoeff() + kLeast;
   return curvatures;
 }
 
