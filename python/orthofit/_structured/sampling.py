@@ -1,5 +1,6 @@
 """The check that an index is evenly spaced, for the calls that take samples to be so."""
 
+import re
 import sys
 from typing import Any
 
@@ -12,6 +13,11 @@ from .structures import Affine, Structure
 # How far a time may lie from an even grid, in steps. That shifts the phase of the fastest tone by
 # 0.03 radians, and lets through times that were rounded to three digits of the step.
 _JITTER = 0.01
+# Labels count as rounded only if a step has at least this many of their units. A lost sample
+# changes a step by much more than one unit then.
+_UNITS_IN_STEP = 4
+# Without an offset from UTC, which would not say in which time zone the days are even.
+_ISO_DATE = re.compile(r"\d{4}-\d\d(-\d\d([T ][\d:.]+Z?)?)?")
 # The last day of a month, its last business day and its third Friday each move within a week.
 _DAYS_IN_WEEK = 7
 
@@ -76,13 +82,16 @@ def _require_even(axis: Axis, name: str, may_fall: bool = False) -> None:
             f"{subject} is not in order of time: {index[i + 1]} follows {index[i]}. "
             f"Sort the samples by it, {by_position}"
         )
-    times = _elapsed(index)
-    if not (_is_on_grid(times, _rounding(index)) or _follows_calendar(index)):
+    times, error = _elapsed(index), _rounding(index)
+    if not (
+        _is_on_grid(times, error) or _is_rounded_grid(times, error) or _follows_calendar(index)
+    ):
         steps = np.diff(times)
         i = np.argmax(abs(steps - np.median(steps)))
         raise ValueError(
-            f"{subject} is not evenly spaced: it goes from {index[i]} to {index[i + 1]}. Put the "
-            f"samples on an even grid with reindex, with NaN in the gaps, {by_position}"
+            f"{subject} is not evenly spaced: it goes from {index[i]} to {index[i + 1]}. If "
+            "samples were lost, put the others on an even grid with reindex, with NaN in the gaps. "
+            "If only the labels jitter, pass a NumPy array to take the samples as evenly spaced"
         )
 
 
@@ -96,6 +105,9 @@ def _as_times(index: Any) -> Any:
         return pandas.DatetimeIndex(index)
     if index.dtype.kind == "m":
         return pandas.TimedeltaIndex(index)
+    if index.inferred_type == "string" and all(_ISO_DATE.fullmatch(str(text)) for text in index):
+        dates = pandas.to_datetime(index, format="ISO8601", utc=True, errors="coerce")
+        return None if dates.hasnans else dates.tz_localize(None)
     return index if index.dtype.kind in "iuf" else None
 
 
@@ -120,6 +132,19 @@ def _rounding(index: Any) -> float:
 def _is_on_grid(times: Array, rounding: float = 0.0) -> bool:
     grid, step = np.linspace(times[0], times[-1], len(times), retstep=True)
     return bool(step != 0 and abs(times - grid).max() <= _JITTER * abs(step) + rounding)
+
+
+def _is_rounded_grid(times: Array, rounding: float) -> bool:
+    """Rounding an even grid to some unit leaves steps of q and q + 1 units, as 16 and 17 ms."""
+    steps = abs(np.diff(times))
+    spread = np.ptp(steps)
+    if not 0 < _UNITS_IN_STEP * spread <= steps.mean():
+        return False
+    counts = np.round(steps / spread)
+    unit = steps.sum() / counts.sum()  # more exact than the spread
+    are_whole = abs(steps - counts * unit).max() <= _JITTER * unit + rounding
+    # Each label moves by up to half a unit, and so do the ends of the grid.
+    return bool(are_whole) and _is_on_grid(times, unit + rounding)
 
 
 def _follows_calendar(index: Any) -> bool:
