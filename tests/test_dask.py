@@ -132,6 +132,17 @@ def test_frames_that_are_sorted_apart_need_labels_that_do_not_repeat(table, lsts
         lstsq(*by("group"))
 
 
+@pytest.mark.parametrize("lstsq", [of.lstsq, of.dask.lstsq])
+def test_a_merged_frame_must_be_persisted_whole(table, lstsq):
+    frame = REORDERED["merge"](table)
+    for A, y in (frame[COLUMNS].persist(), frame.y), (frame[COLUMNS], frame.y.persist()):
+        with pytest.raises(ValueError, match=r"only one of A and y .* persist\(\) once"):
+            lstsq(A, y)
+    whole = frame.persist()
+    assert_allclose(lstsq(whole[COLUMNS], whole.y).x, X)
+    assert_allclose(lstsq(split(table)[COLUMNS].persist(), split(table).y).x, X)
+
+
 def test_a_factorisation_refuses_rows_that_it_cannot_meet_again(table):
     with pytest.raises(ValueError, match="A comes from a Dask shuffle"):
         of.QR(REORDERED["shuffle"](table)[COLUMNS])

@@ -89,10 +89,9 @@ def _computed_together(collections: list[Any]) -> list[Any]:
 
 
 def in_one_order(arguments: dict[str, Any]) -> dict[str, Any]:
-    """The arguments, unless two of them each come from a shuffle of their own.
+    """The arguments, unless a shuffle may put the rows of two of them in different orders.
 
-    Arrays that were made from one frame do, since Dask optimises a frame when it converts it. Two
-    sorted frames pass if no label repeats, which is checked when they are computed.
+    Two sorted frames pass if no label repeats, which is checked when they are computed.
     """
     lazy = {name: value for name, value in arguments.items() if is_lazy(value)}
     if len(lazy) < 2:
@@ -100,17 +99,31 @@ def in_one_order(arguments: dict[str, Any]) -> dict[str, Any]:
     shuffles = {name: _shuffles(value) for name, value in lazy.items()}
     checked = dict(arguments)
     for first, second in itertools.combinations(lazy, 2):
-        if shuffles[first] <= shuffles[second] or shuffles[second] <= shuffles[first]:
+        if shuffles[first] - shuffles[second] and shuffles[second] - shuffles[first]:
+            # Arrays that were made from one frame do, since Dask optimises a frame to convert it.
+            message = (
+                f"{first} and {second} come from separate Dask shuffles (merge, shuffle or "
+                "set_index), so their rows need not be in the same order. Pass columns of one "
+                "frame without converting them to arrays, or convert it once and slice the array"
+            )
+        elif shuffles[first] != shuffles[second] and _are_separate(lazy[first], lazy[second]):
+            message = (
+                f"only one of {first} and {second} still has a Dask shuffle (merge, shuffle or "
+                "set_index) to run, so their rows need not be in the same order. Call persist() "
+                "once on the whole frame, and then select the columns of both from it"
+            )
+        else:
             continue
-        message = (
-            f"{first} and {second} come from separate Dask shuffles (merge, shuffle or set_index), "
-            "so their rows need not be in the same order. Pass columns of one frame without "
-            "converting them to arrays, or convert it once and slice the array"
-        )
         if not (is_sorted_frame(lazy[first]) and is_sorted_frame(lazy[second])):
             raise ValueError(message)
         checked[second] = lazy[second].map_partitions(_without_repeats, message, meta=lazy[second])
     return checked
+
+
+def _are_separate(first: Any, second: Any) -> bool:
+    """Whether they are frames with no task in common, as when only one has been persisted."""
+    are_frames = is_dask_frame(first) and is_dask_frame(second)
+    return are_frames and set(first.__dask_graph__()).isdisjoint(second.__dask_graph__())
 
 
 def _without_repeats(partition: Any, message: str) -> Any:
