@@ -74,6 +74,17 @@ def test_a_record_is_a_row_matched_by_name():
     assert_allclose(fit.transform(records[["c", "b", "a"]][0]), fit.transform(A[0]))
 
 
+@pytest.mark.parametrize("convert", [pa.table, pa.record_batch])
+@pytest.mark.parametrize("label", [None, "row"])
+def test_the_pandas_index_of_an_arrow_table_is_not_data(convert, label):
+    frame = pd.DataFrame(A, np.arange(len(A)) ** 2, list("abc")).rename_axis(label)
+    fit = of.regress(convert(frame), Y)
+    assert fit.names == ("intercept", "a", "b", "c")
+    assert_allclose(fit.coef, of.regress(A, Y).coef)
+    assert_allclose(fit.predict(convert(frame).select([3, 2, 1, 0])), fit.predict(A))
+    assert_allclose(TLSRegressor().fit(convert(frame), Y).coef_, TLSRegressor().fit(A, Y).coef_)
+
+
 def test_a_list_of_arrow_arrays_is_several_records():
     fit = of.identify(None, [pa.array(WAVE), pa.array(Y)], 1)
     assert fit.cost == pytest.approx(of.identify(None, [WAVE, Y], 1).cost)

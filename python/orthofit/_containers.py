@@ -132,7 +132,7 @@ def axes_of(value: Any) -> list[Axis]:
             rows = [_xarray_axis(value, dimension) for dimension in dimensions]
             return [*rows, _named_axis(value.data_vars)]
         case Container.ARROW_TABLE:
-            return [Axis("rows", len(value)), _named_axis(value.column_names)]
+            return [Axis("rows", len(value)), _named_axis(_arrow_data(value).column_names)]
         case Container.POLARS_FRAME:
             return [Axis("rows", len(value)), _named_axis(value.columns)]
     if fields := _fields(value):
@@ -154,6 +154,12 @@ def _named_axis(names: Any) -> Axis:
     return Axis("columns", len(names), names=tuple(names))
 
 
+def _arrow_data(table: Any) -> Any:
+    """Without the columns that hold the index of the pandas frame that it was made from."""
+    index = (table.schema.pandas_metadata or {}).get("index_columns", ())
+    return table.select([j for j, name in enumerate(table.column_names) if name not in index])
+
+
 def _fields(value: Any) -> tuple[str, ...]:
     """Of a structured NumPy array, or of one record of it."""
     return (value.dtype.names or ()) if isinstance(value, (np.ndarray, np.void)) else ()
@@ -167,7 +173,8 @@ def columns_of(value: Any) -> list[tuple[Hashable, Any]]:
         case Container.DATASET:
             return list(value.data_vars.items())
         case Container.ARROW_TABLE:
-            return list(zip(value.column_names, value.columns, strict=True))
+            data = _arrow_data(value)
+            return list(zip(data.column_names, data.columns, strict=True))
         case Container.POLARS_FRAME:
             return [(column.name, column) for column in value.get_columns()]
         case Container.POLARS_SERIES if hasattr(value.dtype, "fields"):
@@ -183,7 +190,7 @@ def with_columns(value: Any, positions: list[int]) -> Any:
         case Container.DATA_ARRAY:
             return value[..., positions]
         case Container.ARROW_TABLE:
-            return value.select(positions)
+            return _arrow_data(value).select(positions)
     axes = axes_of(value)
     labels = list(axes[-1].labels if axes else value.columns)
     return value[[labels[j] for j in positions]]

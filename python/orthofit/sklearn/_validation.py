@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._arguments import Array, as_real_array
+from .._arguments import Array, as_real_array, column_names
 from .._containers import Container, container_of, holds_containers
 
 
@@ -21,7 +21,7 @@ def unmasked(data: Any) -> Any:
     array = as_real_array(data, "data")
     match container:
         case Container.ARROW_TABLE:
-            return type(data).from_arrays(list(array.T), data.column_names)
+            return type(data).from_arrays(list(array.T), list(column_names(data)))
         case Container.POLARS_FRAME:
             return type(data)(array, schema=data.columns, orient="row")
     return array
