@@ -236,6 +236,21 @@ def test_a_column_is_constant_if_it_is_so_in_the_rows_that_are_used(rng):
     assert_allclose(fit.predict(frame.iloc[2:, ::-1]), (y - fit.residuals)[2:])
 
 
+@pytest.mark.parametrize("constants", [[2020], [1, 2020]])
+def test_a_column_that_is_constant_by_accident_stays_the_intercept(rng, constants):
+    x, y, weights = normal(rng, 50), 100 + normal(rng, 50), np.r_[0, np.ones(49)]
+    X = np.c_[x, np.tile(constants, (50, 1))]
+    X[0, -1] = 0
+    fit = pickle.loads(pickle.dumps(of.regress(X, y, weights=weights)))
+    without = of.regress(x, y, weights=weights)
+    assert_allclose(fit.predict(X), without.predict(x))
+    assert_allclose(fit.residuals, without.residuals)
+    assert_allclose(fit.interval(X[1:]), without.interval(x[1:]))
+    assert np.isnan(fit.interval(X[0])).all()
+    plain = of.regress(X, y, weights=weights, intercept=False)
+    assert_allclose(plain.predict(X), X @ plain.coef)
+
+
 @pytest.mark.parametrize("kind", ["dummies", "sorted dummies", "shares", "two clocks"])
 def test_r2_is_centred_if_the_columns_span_a_constant(rng, kind):
     y, weights, t = 10 + normal(rng, 60), rng.random(60), 1e6 + np.arange(60.0)

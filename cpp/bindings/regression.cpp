@@ -15,6 +15,7 @@ void each_field(RegressionModel& m, const F& f) {
   f("centres", m.centres), f("stretch", m.stretch), f("y_scale", m.y_scale), f("x", m.x);
   f("factor", m.factor), f("kernel", m.kernel), f("sizes", m.sizes), f("deviation", m.deviation);
   f("noise", m.noise), f("freedom", m.freedom);
+  f("constants", m.constants);
 }
 
 template <class F>

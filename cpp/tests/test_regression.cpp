@@ -18,6 +18,16 @@ TEST(regress_is_lstsq_with_errors) {
   }
 }
 
+TEST(a_constant_column_keeps_its_value_in_a_prediction) {
+  MatrixXd X = random(20, 2);
+  X.col(1).setConstant(2020);
+  const VectorXd y = random(20, 1);
+  const auto fit = of::regress(X, y);
+  X(0, 1) = 0;
+  CHECK(near(fit.predict(X), VectorXd(y - fit.residuals)));
+  CHECK(std::isnan(fit.interval(X).upper[0]) && std::isfinite(fit.interval(X).upper[1]));
+}
+
 TEST(polyfit_recovers_a_line_at_any_degree) {
   for (Index degree : {1, 2, 7, 12}) {
     const VectorXd t = VectorXd::LinSpaced(3 * degree + 1, 0, double(3 * degree));

@@ -24,12 +24,19 @@ bool ones_add_to_rank(MatrixView<const double> X, double rcond) {
 
 }  // namespace
 
-bool has_constant_column(const ColumnRanges& ranges, Index rows, bool scale_columns) {
-  const double negligible = scale_columns ? 0 : rounding_level(rows);
+bool has_constant_column(const ColumnRanges& ranges, Index rows) {
   for (size_t j = 0; rows > 1 && j < ranges.mean.size(); ++j) {
-    if (ranges.is_constant(j) && ranges.size(j) > negligible) return true;
+    if (ranges.is_constant(j) && ranges.size(j) > rounding_level(rows)) return true;
   }
   return false;
+}
+
+std::vector<double> constant_values(const ColumnRanges& ranges) {
+  std::vector<double> values(ranges.mean.size());
+  for (size_t j = 0; j < values.size(); ++j) {
+    if (ranges.is_constant(j)) values[j] = ranges.most[j];
+  }
+  return values;
 }
 
 bool spans_constant(MatrixView<const double> X) {
@@ -47,8 +54,11 @@ AmbiguousColumns ambiguous_regressors(const RegressionModel& model, const Column
   const Index first = model.intercept;  // of X's columns, in the design
   Vector<double> sizes = Vector<double>::Ones(model.n);
   for (Index j = first; j < model.n; ++j) sizes[j] = ranges.size(j - first);
-  const FaintGroups groups = faint_groups(
-      sizes, m, {}, [&](Index j) { return j < first || ranges.is_constant(j - first); });
+  // Beside an added intercept, a constant column is itself at the rounding level.
+  const auto is_intercept = [&](Index j) {
+    return model.intercept ? j == 0 : ranges.is_constant(j);
+  };
+  const FaintGroups groups = faint_groups(sizes, m, {}, is_intercept);
   if (groups.empty()) return {};
 
   // The intercept is in every fit of the test, so the centring changes none of them.

@@ -7,8 +7,11 @@
 namespace orthofit {
 
 // Whether a column is the intercept. In a single row every column is constant, so none is.
-// Without `scale_columns`, neither is one at the rounding level of the ones that it would replace.
-bool has_constant_column(const ColumnRanges& ranges, Index rows, bool scale_columns);
+// Neither is one at the rounding level of the ones that it would replace.
+bool has_constant_column(const ColumnRanges& ranges, Index rows);
+
+// The value of each constant column, and 0 for the others.
+std::vector<double> constant_values(const ColumnRanges& ranges);
 
 // Whether a combination of the columns is constant, as the sum of a full set of dummies is. That is
 // so if a column of ones does not add to their rank.

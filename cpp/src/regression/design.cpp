@@ -114,6 +114,23 @@ int column_exponent(const RegressionModel& model, Index j) {
   return j < model.intercept ? 0 : std::ilogb(model.scales[j - model.intercept]);
 }
 
+PredictionDesign::PredictionDesign(const RegressionModel& model)
+    : model_(model), scales_(model.scales), centres_(model.centres) {
+  // An entry of the design is scale * X - centre.
+  for (size_t j = 0; j < model.constants.size(); ++j) {
+    if (model.constants[j] == 0) continue;
+    centres_[j] -= scales_[j] * model.constants[j];
+    scales_[j] = 0;
+  }
+}
+
+kernels::Design PredictionDesign::of(MatrixView<const double> X) const {
+  kernels::Design design = design_of(model_, X);
+  design.scales = scales_.data();
+  design.centres = centres_.data();
+  return design;
+}
+
 Index task_count(const kernels::Design& design) {
   return std::clamp<Index>(design.X.rows / std::max(32 * design.n, 100'000 / design.n + 1024), 1,
                            32);

@@ -49,6 +49,18 @@ inline kernels::Design design_of(const RegressionModel& model, MatrixView<const 
           model.stretch};
 }
 
+// The design of new rows. The model's constant columns keep their values, whatever X has there.
+class PredictionDesign {
+ public:
+  explicit PredictionDesign(const RegressionModel& model);
+  // It is valid for as long as this object is.
+  kernels::Design of(MatrixView<const double> X) const;
+
+ private:
+  const RegressionModel& model_;
+  std::vector<double> scales_, centres_;
+};
+
 // Work on the rows is shared among this many tasks, which depends on the shape alone.
 Index task_count(const kernels::Design& design);
 

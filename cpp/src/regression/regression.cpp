@@ -9,6 +9,10 @@
 namespace orthofit {
 namespace {
 
+// The data determines a prediction if its row is this near, relatively, to the span of the fitted
+// rows. That is about the root of epsilon, which leaves room for the rounding error of both.
+constexpr double kRowTolerance = 1e-8;
+
 // The checked rows without those that are missing or have weight 0. It copies only if there are
 // any.
 class Sample {
@@ -138,9 +142,9 @@ RegressionSummary fit_model(RegressionModel kind, MatrixView<const double> X,
   RegressionSummary summary;
   RegressionModel& model = summary.model = std::move(kind);
   const ColumnRanges ranges = ranges_of(sample.X);
-  const bool has_own_intercept =
-      !model.polynomial && has_constant_column(ranges, m, options.scale_columns);
+  const bool has_own_intercept = !model.polynomial && has_constant_column(ranges, m);
   if (has_own_intercept) {
+    if (options.intercept) model.constants = constant_values(ranges);
     model.intercept = false;
     model.n = X.cols;
   }
@@ -176,7 +180,7 @@ RegressionSummary fit_model(RegressionModel kind, MatrixView<const double> X,
     summary.ambiguous_columns = ambiguous_regressors(model, ranges, design, response);
   }
   if (m < X.rows || whitening || is_stiff(range)) {
-    residual_pass(design_of(model, X), model.x, {y, {}, model.y_scale}, residuals, false);
+    residual_pass(PredictionDesign(model).of(X), model.x, {y, {}, model.y_scale}, residuals, false);
   }
   for (Index i = 0; i < X.rows; ++i) {
     residuals[i] /= model.y_scale;
@@ -198,6 +202,14 @@ RegressionSummary fit_model(RegressionModel kind, MatrixView<const double> X,
   model.freedom = options.known_variance ? kInfinity : double(m - fit.rank);
   present(fit, summary);
   return summary;
+}
+
+bool changes_a_constant(const RegressionModel& model, VectorView<const double> row) {
+  for (size_t j = 0; j < model.constants.size(); ++j) {
+    const double value = model.constants[j];
+    if (value != 0 && std::abs(row[j] - value) > kRowTolerance * std::abs(value)) return true;
+  }
+  return false;
 }
 
 }  // namespace
@@ -229,11 +241,13 @@ void compiled::predict(const RegressionModel& model, MatrixView<const double> X,
   require(model.n > 0 && (model.intercept || !model.polynomial) && model.x.size() == 2 * n &&
               model.sizes.size() == n && model.scales.size() == columns &&
               model.centres.size() == columns && model.factor.size() % (2 * n) == 0 &&
-              model.factor.size() + model.kernel.size() == 2 * n * n,
+              model.factor.size() + model.kernel.size() == 2 * n * n &&
+              (model.constants.empty() || model.constants.size() == columns),
           "the stored model is damaged");
   require(size_t(X.cols) == columns, "X has ", X.cols, " columns, but the fit had ", columns);
   require_finite(model.polynomial ? "t" : "X", X, !model.polynomial);
-  const kernels::Design design = design_of(model, X);
+  const PredictionDesign prediction(model);
+  const kernels::Design design = prediction.of(X);
   residual_pass(design, model.x, {}, values, false);
   for (Index i = 0; i < X.rows; ++i) values[i] = (0 - values[i]) / model.y_scale;
   if (!half_widths) return;
@@ -248,6 +262,9 @@ void compiled::predict(const RegressionModel& model, MatrixView<const double> X,
                               options.mean ? 0 : model.noise / std::sqrt(weight));
     }
   });
+  for (Index i = 0; i < X.rows; ++i) {
+    if (changes_a_constant(model, X.row(i))) half_widths[i] = kNan;
+  }
   if (model.kernel.empty()) return;
   const auto sizes = map(VectorView<const double>{model.sizes.data(), model.n});
   Matrix<double> kernel = sizes.asDiagonal() * map(high_parts(model.kernel, model.n).transposed());
@@ -256,7 +273,9 @@ void compiled::predict(const RegressionModel& model, MatrixView<const double> X,
     const Matrix<double> rows = map(block) * sizes.cwiseInverse().asDiagonal();
     const Matrix<double> overlaps = product(rows, kernel);
     for (Index i = 0; i < block.rows; ++i) {
-      if (safe_norm(overlaps.row(i)) > 1e-8 * safe_norm(rows.row(i))) half_widths[first + i] = kNan;
+      if (safe_norm(overlaps.row(i)) > kRowTolerance * safe_norm(rows.row(i))) {
+        half_widths[first + i] = kNan;
+      }
     }
   });
 }

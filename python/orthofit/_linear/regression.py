@@ -42,6 +42,7 @@ def regress(
     intercept
         Whether to add a column of ones before those of `X`. If `X` has a constant column, that is
         the intercept and none is added: `coef` then has one entry for each column of `X`.
+        Unless `intercept` is false, `predict` holds that column at the value that it had.
     weights : (m,)
         One per row, 1 / variance.
     cov : (m, m)

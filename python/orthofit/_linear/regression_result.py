@@ -19,6 +19,7 @@ from .._arguments import (
     row_names,
 )
 from .._results import Result
+from .._storage import refusing_damage
 from .._types import Array
 
 if TYPE_CHECKING:
@@ -63,6 +64,11 @@ class RegressionResult(Result):
     _model: dict[str, Any] = field(repr=False)
     # y, the residuals, the regressor if there is only one, and the weights
     _sample: _plots.Sample = field(default=(), repr=False)
+
+    def __setstate__(self, state: Any) -> None:
+        super().__setstate__(state)
+        with refusing_damage(RegressionResult):  # a model before format 3 has no constants
+            self.__dict__["_model"] = {"constants": np.empty(0)} | self._model
 
     @overload
     def predict(self, X: float) -> float: ...

@@ -35,6 +35,9 @@ struct RegressionModel {
   double deviation = 0;
   double noise = 0;    // the standard deviation of an observation of weight 1
   double freedom = 0;  // of Student's t; infinite if the variance is known
+  // Empty, unless an intercept was asked for and X had its own. Then it has the value of each
+  // constant column of X, and 0 for the others. Predictions hold those columns at these values.
+  std::vector<double> constants;
 };
 
 struct RegressionSummary : Outcome {

@@ -23,7 +23,7 @@ def regress(
     """``coef = (AᵀWA)⁺AᵀWy`` and ``covariance = sigma² (AᵀWA)⁺``."""
     X, y = np.c_[X], np.asarray(y)
     ones = np.ones((len(y), 1))
-    has_constant = ((np.ptp(X, axis=0) == 0) & (abs(X[0]) > (0 if scale_columns else 1e-12))).any()
+    has_constant = ((np.ptp(X, axis=0) == 0) & (abs(X[0]) > 1e-12)).any()
     A = np.c_[ones, X] if intercept and not has_constant else X
     spans_constant = lstsq(np.c_[ones, A], y).rank == lstsq(A, y).rank
     W = np.diag(np.ones(len(y)) if weights is None else weights)
