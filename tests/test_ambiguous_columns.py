@@ -2,13 +2,16 @@
 
 import pickle
 
+import dask.array as da
 import numpy as np
 import orthofit as of
+import orthofit.dask
 import pandas as pd
 import pytest
 from helpers import normal
 from numpy.testing import assert_allclose
 from orthofit import reference
+from orthofit.sklearn import TLSRegressor
 
 
 def seasons(m):
@@ -139,10 +142,12 @@ def test_regress(rng):
     assert_allclose(of.regress(X, y, scale_columns=False).coef, expected.coef, atol=1e-12)
 
 
-def test_a_constant_of_rounding_error_is_no_intercept_on_the_columns_as_given(rng):
+@pytest.mark.parametrize("scale_columns", [False, True])
+def test_a_constant_of_rounding_error_is_no_intercept(rng, scale_columns):
     x, y = normal(rng, 2, 30)
-    fit = of.regress(np.c_[x, np.full(30, np.cos(np.pi / 2))], y, scale_columns=False)
-    assert_allclose(fit.coef, [*of.regress(x, y).coef, 0])
+    fit = of.regress(np.c_[x, np.full(30, np.cos(np.pi / 2))], y, scale_columns=scale_columns)
+    assert_allclose(fit.coef, [*of.regress(x, y).coef, 0], atol=1e-15)
+    assert of.regress(np.c_[1.7e18 + 1e9 * np.arange(30), np.ones(30)], y).names == ("x0", "x1")
 
 
 def test_small_units_that_explain_y_are_data(rng):
@@ -172,3 +177,72 @@ def test_a_column_that_does_not_add_to_the_rank_is_harmless(rng):
     assert abs(of.lstsq(np.c_[A, 1e-17 * A[:, 0]], normal(rng, 20)).x[3]) < 1e-15
     assert abs(of.lstsq(np.c_[A.T, 1e-17 * normal(rng, 3)], normal(rng, 3)).x[20]) < 1e-15
     assert abs(of.pinv(seasons(24), mu=1e-3)[2]).max() < 1e-10
+
+
+def accumulated(A, y, weights=None, step=7):
+    """In chunks, each of which is pickled and merged."""
+    total = of.Accumulator(A.shape[1])
+    for rows in np.split(np.arange(len(A)), range(step, len(A), step)):
+        part = of.Accumulator(A.shape[1])
+        part.add(A[rows], y[rows], weights=None if weights is None else weights[rows])
+        total.merge(pickle.loads(pickle.dumps(part)))
+    return total
+
+
+@pytest.mark.parametrize("step", [1, 7, 60])
+def test_rows_in_chunks(rng, step):
+    A, y = seasons(60), 10 + normal(rng, 60)
+    for options in weightings(rng, 60)[:3]:
+        total = accumulated(A, y, step=step, **options)
+        with naming("column 2"):
+            total.lstsq()
+        expected = [*of.lstsq(A[:, :2], y, **options).x, 0]
+        assert_allclose(total.lstsq(scale_columns=False).x, expected, atol=1e-9)
+
+
+def test_dask(rng):
+    A, y = seasons(60), 10 + normal(rng, 60)
+    tall = da.from_array(A, chunks=(25, 3))
+    with naming("column 2") as caught:
+        of.dask.lstsq(tall, y)
+    assert caught[0].filename == __file__
+    expected = np.linalg.lstsq(A, y, rcond=None)[0]
+    assert_allclose(of.dask.lstsq(tall, y, scale_columns=False).x, expected, atol=1e-9)
+
+
+WITHOUT_OPTION = {
+    "nnls": lambda A, y: of.nnls(A, np.c_[y, -y]),
+    "tls": lambda A, y: of.tls(A, y, exact=range(3)),
+    "a stack in tls": lambda A, y: of.tls([A, A], [y, y], exact=range(3)),
+    "Accumulator.tls": lambda A, y: accumulated(A, y).tls(exact=range(3)),
+    "dask.tls": lambda A, y: of.dask.tls(A, y, exact=range(3)),
+    "TLSRegressor": lambda A, y: TLSRegressor(exact=[0, 1, 2]).fit(A, y),
+}
+
+
+@pytest.mark.parametrize("call", WITHOUT_OPTION.values(), ids=WITHOUT_OPTION)
+def test_calls_that_only_warn(rng, call):
+    y = normal(rng, 60)
+    with pytest.warns(of.AmbiguousColumnWarning, match="column 2 of .*remove it$") as caught:
+        call(seasons(60), y)
+    assert caught[0].filename == __file__
+    call(np.c_[1.7e18 + 1e9 * np.arange(60), normal(rng, 60), np.ones(60)], y)
+    call(np.c_[seasons(60)[:, :2], 1e-19 * (y + 0.1 * normal(rng, 60))], y)
+
+
+def test_a_noisy_column_of_rounding_error_in_tls(rng):
+    with pytest.warns(of.AmbiguousColumnWarning, match="column 2 of A"):
+        of.tls(seasons(60), normal(rng, 60))
+
+
+def test_nnls_does_not_warn_of_a_column_that_it_leaves_out(rng):
+    A = np.c_[np.ones(60), 1e-17 * rng.random(60)]
+    assert not of.nnls(A, -rng.random(60)).x.any()
+
+
+def test_ones_beside_timestamps_are_data_in_chunks(rng):
+    A, y = np.c_[1.7e18 + 1e9 * np.arange(60), np.ones(60)], normal(rng, 60)
+    A[1, 1] = 5
+    for scale in 1, 1e-40:
+        weights = scale * np.r_[1, 0, 0.5 + rng.random(58)]
+        assert accumulated(A, y, weights).lstsq().rank == 2

@@ -148,6 +148,7 @@ def test_multiobjective(rng):
 
 
 @given(generators, st.integers(1, 60), st.integers(1, 60), st.integers(1, 60))
+@pytest.mark.filterwarnings("ignore::orthofit.AmbiguousColumnWarning")
 def test_nnls_meets_the_optimality_conditions(rng, m, n, rank):
     A, Y = rng.random((m, rank)) @ (rng.random((rank, n)) - 0.2), normal(rng, m, 3) + 1
     A[:, rng.integers(n)] = A[:, 0] * rng.integers(3)

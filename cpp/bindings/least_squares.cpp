@@ -253,15 +253,16 @@ py::tuple multiobjective(const py::list& given) {
   });
 }
 
-// Returns (x, rss).
+// Returns (x, rss, the ambiguous columns).
 py::tuple nnls(py::handle A, py::handle y) {
   const MatrixView<const double> a = matrix_of<double>(A), b = matrix_of<double>(y);
   const Sides sides(y);
   PerSide rss(sides);
-  const py::object x =
-      filled(sides.array<double>(a.cols), work(a, {}) * double(b.cols),
-             [&](MatrixView<double> to) { return compiled::nnls(a, b, to, rss.data()); });
-  return py::make_tuple(x, rss.object());
+  AmbiguousColumns ambiguous;
+  const py::object x = filled(
+      sides.array<double>(a.cols), work(a, {}) * double(b.cols),
+      [&](MatrixView<double> to) { return compiled::nnls(a, b, to, rss.data(), &ambiguous); });
+  return py::make_tuple(x, rss.object(), ambiguous);
 }
 
 const Topic topic([](py::module_& module) {

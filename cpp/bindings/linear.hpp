@@ -62,15 +62,17 @@ py::tuple ridge_fields(const Sides& sides, Index n, double operations, const Rid
   return py::make_tuple(x, summary.mu, j1.object(), j2.object());
 }
 
-// Returns (x, cost, unique, singular_values) from tls(x, singular_values).
+// Returns (x, cost, unique, singular_values, ambiguous) from tls(x, singular_values, ambiguous).
 template <class S, class Tls>
 py::tuple tls_fields(const Sides& sides, Index n, Index exact, double operations, const Tls& tls) {
   Array<S> x = sides.array<S>(n);
   Array<double> values = new_array<double>({std::max<Index>(0, n + sides.k - exact)});
+  AmbiguousColumns ambiguous;
   const auto summary = compute(
-      [&, to = output(x), sigma = values.mutable_data()] { return tls(to, sigma); }, operations);
+      [&, to = output(x), sigma = values.mutable_data()] { return tls(to, sigma, ambiguous); },
+      operations);
   raise_unless_ok(summary);
-  return py::make_tuple(x, summary.cost, summary.unique, values);
+  return py::make_tuple(x, summary.cost, summary.unique, values, ambiguous);
 }
 
 }  // namespace orthofit::bindings

@@ -133,15 +133,17 @@ Accumulator copy(SharedAccumulator& shared) {
 
 void bind_accumulator(py::module_& module) {
   py::class_<SharedAccumulator>(module, "Accumulator")
-      .def(py::init(
-          [](Index n, Index k, Index count, std::vector<int> classes, py::handle triangles) {
-            return std::make_unique<SharedAccumulator>(
-                AccumulatorState{n, k, count, std::move(classes), copy_of<double>(triangles)});
-          }))
+      .def(py::init([](Index n, Index k, Index count, std::vector<int> classes,
+                       py::handle triangles, py::handle constants) {
+        return std::make_unique<SharedAccumulator>(AccumulatorState{n, k, count, std::move(classes),
+                                                                    copy_of<double>(triangles),
+                                                                    copy_of<double>(constants)});
+      }))
       .def("state",
            [](SharedAccumulator& self) {
              const AccumulatorState s = copy(self).state();
-             return py::make_tuple(s.n, s.k, s.count, s.classes, array_from(s.triangles));
+             return py::make_tuple(s.n, s.k, s.count, s.classes, array_from(s.triangles),
+                                   array_from(s.constants));
            })
       .def("sizes",
            [](SharedAccumulator& self) {
@@ -172,15 +174,19 @@ void bind_accumulator(py::module_& module) {
              return R;
            })
       .def("lstsq",
-           [](SharedAccumulator& self, bool several, std::optional<double> rcond) {
+           [](SharedAccumulator& self, bool several, std::optional<double> rcond,
+              bool scale_columns) {
              const Accumulator accumulator = copy(self);
              const Sides sides(several, accumulator.state().k);
              Array<double> x = sides.array<double>(accumulator.state().n);
              PerSide rss(sides);
-             const LstsqSummary summary =
-                 compute([&, to = output(x)] { return accumulator.lstsq(rcond, to, rss.data()); });
+             AmbiguousColumns ambiguous;
+             const LstsqSummary summary = compute([&, to = output(x)] {
+               if (scale_columns) ambiguous = accumulator.ambiguous_columns(rcond);
+               return accumulator.lstsq(rcond, to, rss.data(), {scale_columns});
+             });
              raise_unless_ok(summary);
-             return py::make_tuple(x, rss.object(), summary.rank);
+             return py::make_tuple(x, rss.object(), summary.rank, ambiguous);
            })
       .def("ridge",
            [](SharedAccumulator& self, bool several, py::handle given, py::handle B, py::handle z) {
@@ -194,11 +200,12 @@ void bind_accumulator(py::module_& module) {
            })
       .def("tls", [](SharedAccumulator& self, bool several, std::vector<Index> exact) {
         const Accumulator accumulator = copy(self);
-        return tls_fields<double>({several, accumulator.state().k}, accumulator.state().n,
-                                  Index(exact.size()), 1e9,
-                                  [&](MatrixView<double> x, double* values) {
-                                    return accumulator.tls({exact}, x, values);
-                                  });
+        return tls_fields<double>(
+            {several, accumulator.state().k}, accumulator.state().n, Index(exact.size()), 1e9,
+            [&](MatrixView<double> x, double* values, AmbiguousColumns& ambiguous) {
+              ambiguous = accumulator.ambiguous_columns();
+              return accumulator.tls({exact}, x, values);
+            });
       });
 }
 

@@ -118,14 +118,16 @@ py::tuple tls_one(py::handle A, py::handle y, std::vector<Index> exact) {
   return by_scalar(A, [&](auto scalar) {
     using S = decltype(scalar);
     const MatrixView<const S> a = matrix_of<S>(A), b = matrix_of<S>(y);
-    return tls_fields<S>(
-        Sides(y), a.cols, Index(options.exact.size()),
-        work(a, b) + work(b, b) + 50 * std::pow(a.cols + b.cols, 3),
-        [&](MatrixView<S> x, double* values) { return compiled::tls(a, b, options, x, values); });
+    return tls_fields<S>(Sides(y), a.cols, Index(options.exact.size()),
+                         work(a, b) + work(b, b) + 50 * std::pow(a.cols + b.cols, 3),
+                         [&](MatrixView<S> x, double* values, AmbiguousColumns& ambiguous) {
+                           return compiled::tls(a, b, options, x, values, &ambiguous);
+                         });
   });
 }
 
-// A is (count, m, n) and y (count, m, k). Returns (x, cost, unique, singular_values, status).
+// A is (count, m, n) and y (count, m, k). Returns (x, cost, unique, singular_values, status, a mask
+// of the ambiguous columns).
 py::tuple tls_stack(py::handle A, py::handle y, std::vector<Index> exact, bool continue_on_failure,
                     std::vector<Index> shape) {
   return by_scalar(A, [&](auto scalar) -> py::tuple {
@@ -136,16 +138,19 @@ py::tuple tls_stack(py::handle A, py::handle y, std::vector<Index> exact, bool c
     Array<double> cost = new_array<double>({a.count}), values = new_array<double>({a.count, noisy});
     Array<bool> unique = new_array<bool>({a.count});
     Array<int> status = new_array<int>({a.count});
+    Array<bool> ambiguous = new_array<bool>({a.count, a.first.cols});
+    std::fill_n(ambiguous.mutable_data(), ambiguous.size(), false);
     const compiled::TlsStack<S> stack{a,
                                       b,
                                       x.mutable_data(),
                                       cost.mutable_data(),
                                       values.mutable_data(),
                                       unique.mutable_data(),
-                                      reinterpret_cast<Status*>(status.mutable_data())};
+                                      reinterpret_cast<Status*>(status.mutable_data()),
+                                      ambiguous.mutable_data()};
     raise_unless_ok(
         compute([&] { return compiled::tls(stack, {exact}, {continue_on_failure, shape}); }));
-    return py::make_tuple(x, cost, unique, values, status);
+    return py::make_tuple(x, cost, unique, values, status, ambiguous);
   });
 }
 

@@ -159,6 +159,10 @@ TEST(a_column_of_rounding_error_is_listed_and_can_be_cut) {
   CHECK(of::QR(A).ambiguous_columns() == second);
   CHECK(of::least_norm(A.topRows(3), y.head(3)).ambiguous_columns == second);
   CHECK(of::regress(A, y).ambiguous_columns == second);
+  CHECK(of::tls(A, y, {{1}}).ambiguous_columns == second);
+  of::Accumulator rows(3);
+  rows.add(A, y);
+  CHECK(rows.lstsq().ambiguous_columns == second && rows.lstsq({}, {false}).rank == 2);
   CHECK(of::lstsq(A, VectorXd(1e17 * A.col(1) + 0.01 * y)).ambiguous_columns.empty());
 
   of::LstsqOptions as_given;

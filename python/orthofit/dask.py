@@ -22,6 +22,7 @@ from ._arrays import magnitude
 from ._containers import Container, columns_of, container_of
 from ._lazy import in_one_order, is_dask_frame, is_lazy, is_sorted_frame, partitions
 from ._linear.accumulator import counted_from
+from ._linear.ambiguous import warn_of_named
 from ._types import Array
 
 __all__ = ["accumulate", "lra", "lstsq", "ridge", "tls"]
@@ -44,9 +45,14 @@ def accumulate(A: Any, y: Any, *, weights: Any = None) -> Accumulator:
     return total
 
 
-def lstsq(A: Any, y: Any, *, weights: Any = None, rcond: float | None = None) -> LstsqResult:
+def lstsq(
+    A: Any, y: Any, *, weights: Any = None, rcond: float | None = None, scale_columns: bool = True
+) -> LstsqResult:
     """`orthofit.lstsq` for `A` of shape ``(m, n)``, and `y` of ``(m,)`` or ``(m, k)``."""
-    return accumulate(A, y, weights=weights).lstsq(rcond=rcond)
+    result, ambiguous = accumulate(A, y, weights=weights)._lstsq(rcond, scale_columns)
+    if ambiguous:
+        warn_of_named("lstsq", "A", column_names(A), ambiguous)
+    return result
 
 
 def ridge(
@@ -65,7 +71,10 @@ def ridge(
 
 def tls(A: Any, y: Any, *, exact: Iterable[int] | int = ()) -> TlsResult:
     """`orthofit.tls` for one problem."""
-    return accumulate(A, y).tls(exact=exact)
+    result, ambiguous = accumulate(A, y)._tls(exact)
+    if ambiguous:
+        warn_of_named("tls", "A", column_names(A), ambiguous)
+    return result
 
 
 def lra(

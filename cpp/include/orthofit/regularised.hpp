@@ -66,14 +66,16 @@ template <int Columns>
 struct NnlsResult : Outcome {
   detail::Solution<double, Columns> x;
   detail::PerSide<Columns> rss{};
+  AmbiguousColumns ambiguous_columns;
 };
 
 template <class DA, class DY>
 auto nnls(const Eigen::MatrixBase<DA>& A, const Eigen::MatrixBase<DY>& y) {
   NnlsResult<detail::kSides<DY>> result;
-  static_cast<Outcome&>(result) = compiled::nnls(
-      matrix_view(detail::stored(A)), matrix_view(detail::stored(y)),
-      detail::sized(result.x, A.cols(), y.cols()), detail::costs(result.rss, y.cols()));
+  static_cast<Outcome&>(result) =
+      compiled::nnls(matrix_view(detail::stored(A)), matrix_view(detail::stored(y)),
+                     detail::sized(result.x, A.cols(), y.cols()),
+                     detail::costs(result.rss, y.cols()), &result.ambiguous_columns);
   return result;
 }
 

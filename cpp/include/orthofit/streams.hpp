@@ -40,10 +40,12 @@ class Accumulator : public compiled::Accumulator {
     add(matrix_view(detail::stored(A)), matrix_view(detail::stored(y)), weights);
   }
 
-  LstsqResult<double, Eigen::Dynamic> lstsq(std::optional<double> rcond = {}) const {
+  LstsqResult<double, Eigen::Dynamic> lstsq(std::optional<double> rcond = {},
+                                            const RankOptions& options = {}) const {
     LstsqResult<double, Eigen::Dynamic> result;
     static_cast<LstsqSummary&>(result) = lstsq(rcond, detail::sized(result.x, state().n, state().k),
-                                               detail::costs(result.rss, state().k));
+                                               detail::costs(result.rss, state().k), options);
+    if (options.scale_columns) result.ambiguous_columns = ambiguous_columns(rcond);
     return result;
   }
 
@@ -59,6 +61,7 @@ class Accumulator : public compiled::Accumulator {
     TlsResult<double, Eigen::Dynamic> result(state().n, state().k, options);
     static_cast<TlsSummary&>(result) =
         tls(options, detail::output(result.x), result.singular_values.data());
+    result.ambiguous_columns = ambiguous_columns();
     return result;
   }
 

@@ -26,15 +26,16 @@ struct TlsResult : TlsSummary {
   detail::Solution<Scalar, Columns> x;
   Eigen::VectorXd singular_values;
   TlsOptions options;
+  AmbiguousColumns ambiguous_columns;
 };
 
 template <class DA, class DY>
 auto tls(const Eigen::MatrixBase<DA>& A, const Eigen::MatrixBase<DY>& y,
          const TlsOptions& options = {}) {
   TlsResult<typename DA::Scalar, detail::kSides<DY>> result(A.cols(), y.cols(), options);
-  static_cast<TlsSummary&>(result) =
-      compiled::tls(matrix_view(detail::stored(A)), matrix_view(detail::stored(y)), options,
-                    detail::output(result.x), result.singular_values.data());
+  static_cast<TlsSummary&>(result) = compiled::tls(
+      matrix_view(detail::stored(A)), matrix_view(detail::stored(y)), options,
+      detail::output(result.x), result.singular_values.data(), &result.ambiguous_columns);
   return result;
 }
 

@@ -128,7 +128,8 @@ FaintGroups faint_groups(const Vector<double>& sizes, Index m, VectorView<const 
     if (sizes[order[at]] <= rounding_level(m) * sizes[order[at - 1]]) groups.starts.push_back(at);
     if (!groups.empty() && is_constant(order[at])) groups.starts.clear();
   }
-  for (Index i = 0; !groups.empty() && i < m; ++i) groups.rows += counts(weights, i);
+  groups.rows = m;
+  for (Index i = 0; weights && !groups.empty() && i < m; ++i) groups.rows -= !counts(weights, i);
   return groups;
 }
 

@@ -123,11 +123,12 @@ class ActiveSet {
 }  // namespace
 
 Outcome compiled::nnls(MatrixView<const double> A, MatrixView<const double> y, MatrixView<double> x,
-                       double* rss) {
+                       double* rss, AmbiguousColumns* ambiguous) {
   const Index n = A.cols, k = y.cols;
   check_same_rows(A.rows, y.rows);
   require(x.rows == n && x.cols == k, "x must be ", n, " x ", k);
   Condensed<double> data = condense(A, y);
+  const FaintGroups faint = faint_groups<double>(largest_entries<double>({view(data.A)}), {A});
   const Vector<double> units = normalise_columns(out(data.A));
   const Vector<double> sizes = normalise_columns(out(data.Y));
   const double cost = double(data.A.size()) * double(data.A.rows()) + 500;
@@ -143,6 +144,12 @@ Outcome compiled::nnls(MatrixView<const double> A, MatrixView<const double> y, M
       rss[j] = abs2(left * sizes[j]) + abs2(data.residuals[j]);
     }
   });
+  if (ambiguous) {
+    *ambiguous = ambiguous_columns<double>(faint, {A, y, {}, default_rcond(A.rows, n)});
+    const auto is_unused = [&](Index i) { return map(x.row(i)).isZero(0); };
+    ambiguous->erase(std::remove_if(ambiguous->begin(), ambiguous->end(), is_unused),
+                     ambiguous->end());
+  }
   if (!cycled) return deliver<double>("x", x, x);
   return {Status::no_solution, "the active set does not settle: A is too ill-conditioned"};
 }

@@ -119,11 +119,16 @@ TlsSummary solve_noisy(Matrix<S> M, Vector<double> sizes, Index k, double rcond,
 
 template <class S>
 TlsSummary solve_one(MatrixView<const S> A, MatrixView<const S> y, const Columns& columns,
-                     Index count, MatrixView<S> x, double* singular_values) {
+                     Index count, MatrixView<S> x, double* singular_values,
+                     AmbiguousColumns* ambiguous) {
   const Index n = A.cols, k = y.cols;
   const double rcond = default_rcond(std::max(A.rows, count), n + k);
   require_memory("tls", 12.0 * sizeof(S) * abs2(double(n + k)));
   Matrix<S> R = joint_triangle(A, y), noisy_x;
+  if (ambiguous) {
+    *ambiguous = ambiguous_columns<S>(WeightedRows<S>{A},
+                                      {view(R.leftCols(n)), view(R.rightCols(k)), {}, rcond});
+  }
   if (columns.exact.empty()) {
     Vector<double> sizes = column_norms(view(R));
     TlsSummary summary =
@@ -152,9 +157,10 @@ TlsSummary solve_one(MatrixView<const S> A, MatrixView<const S> y, const Columns
 
 template <class S>
 TlsSummary compiled::tls(MatrixView<const S> A, MatrixView<const S> y, const TlsOptions& options,
-                         MatrixView<S> x, double* singular_values) {
+                         MatrixView<S> x, double* singular_values, AmbiguousColumns* ambiguous) {
   check_lstsq_shapes(A.rows, A.cols, y.rows, y.cols);
-  return solve_one(A, y, Columns(options, A.cols, y.cols), options.count, x, singular_values);
+  return solve_one(A, y, Columns(options, A.cols, y.cols), options.count, x, singular_values,
+                   ambiguous);
 }
 
 template <class S>
@@ -168,8 +174,11 @@ Outcome compiled::tls(const TlsStack<S>& s, const TlsOptions& options,
   const auto solve = [&](Index i) {
     const MatrixView<S> x{s.x + i * n * k, n, k, k, 1};
     s.status[i] = solve_in_stack(failures, i, [&] {
+      AmbiguousColumns ambiguous;
       const TlsSummary summary =
-          solve_one(s.A[i], s.y[i], columns, options.count, x, s.singular_values + i * values);
+          solve_one(s.A[i], s.y[i], columns, options.count, x, s.singular_values + i * values,
+                    s.ambiguous ? &ambiguous : nullptr);
+      for (const Index column : ambiguous) s.ambiguous[i * n + column] = summary.ok();
       s.cost[i] = summary.cost, s.unique[i] = summary.unique;
       return Outcome(summary);
     });
@@ -215,7 +224,7 @@ void compiled::tls_correction(MatrixView<const S> A, MatrixView<const S> y, Matr
 
 #define ORTHOFIT_INSTANTIATE(S)                                                                  \
   template TlsSummary compiled::tls(MatrixView<const S>, MatrixView<const S>, const TlsOptions&, \
-                                    MatrixView<S>, double*);                                     \
+                                    MatrixView<S>, double*, AmbiguousColumns*);                  \
   template Outcome compiled::tls(const TlsStack<S>&, const TlsOptions&, const StackOptions&);    \
   template void compiled::tls_correction(MatrixView<const S>, MatrixView<const S>,               \
                                          MatrixView<const S>, const TlsOptions&, S*);

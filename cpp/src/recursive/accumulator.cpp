@@ -47,6 +47,28 @@ Matrix<double> chunk_rows(MatrixView<const double> A, MatrixView<const double> y
   return rows;
 }
 
+// Keeps the constants that another row, or the constants of other rows, agree with.
+void keep_common(std::vector<double>& constants, VectorView<const double> other) {
+  if (constants.empty()) {
+    for (Index j = 0; j < other.size; ++j) constants.push_back(other[j]);
+  }
+  for (Index j = 0; j < other.size; ++j) {
+    if (constants[j] != other[j]) constants[j] = 0;
+  }
+}
+
+void note_constants(std::vector<double>& constants, MatrixView<const double> A,
+                    VectorView<const double> weights) {
+  // Rounding error varies within this many rows, and looking at all of them would cost a pass.
+  constexpr Index kFirstRows = 32;
+  Index seen = 0;
+  for (Index i = 0; i < A.rows && seen < kFirstRows; ++i) {
+    if (weights && weights[i] == 0) continue;
+    keep_common(constants, A.row(i));
+    ++seen;
+  }
+}
+
 // The triangles as the weighted rows of one problem.
 struct Stacked {
   explicit Stacked(const AccumulatorState& state) {
@@ -72,13 +94,14 @@ struct Stacked {
 }  // namespace
 
 Accumulator::Accumulator(AccumulatorState state) : state_(std::move(state)) {
-  const auto& [n, k, count, classes, triangles] = state_;
+  const auto& [n, k, count, classes, triangles, constants] = state_;
   require(n >= 1, "n is ", n, "; it must be at least 1");
   const double entries = abs2(double(n) + double(k));
   require_memory("an Accumulator", 32 * entries);
   require(
       k >= 0 && count >= 0 && (count == 0 || (k > 0 && !classes.empty())) &&
           double(triangles.size()) == double(classes.size()) * entries &&
+          (constants.empty() || Index(constants.size()) == n) &&
           std::is_sorted(classes.begin(), classes.end()) &&
           std::all_of(classes.begin(), classes.end(), [](int i) { return i >= -54 && i <= 51; }) &&
           std::all_of(triangles.begin(), triangles.end(), [](double a) { return is_finite(a); }),
@@ -124,6 +147,7 @@ void Accumulator::add(MatrixView<const double> A, MatrixView<const double> y,
                                 {relative.data(), count})));
     }
   }
+  note_constants(next.constants, A, weights);
   state_ = std::move(next);
 }
 
@@ -138,14 +162,27 @@ void Accumulator::merge(const Accumulator& other) {
   for (size_t i = 0; i < given.classes.size(); ++i) {
     fold_into(next, given.classes[i], {&given.triangles[i * c * c], c, c, 1, c});
   }
+  keep_common(next.constants, {given.constants.data(), Index(given.constants.size())});
   state_ = std::move(next);
 }
 
-LstsqSummary Accumulator::lstsq(std::optional<double> rcond, MatrixView<double> x,
-                                double* rss) const {
+LstsqSummary Accumulator::lstsq(std::optional<double> rcond, MatrixView<double> x, double* rss,
+                                const RankOptions& options) const {
   const Stacked s(state_);
-  return compiled::lstsq(s.A, s.y, {s.weights, checked_rcond(rcond, state_.count, state_.n)}, x,
-                         rss);
+  LstsqOptions stacked{s.weights,
+                       checked_rcond(rcond, state_.count, state_.n, options.scale_columns)};
+  stacked.scale_columns = options.scale_columns;
+  return compiled::lstsq(s.A, s.y, stacked, x, rss);
+}
+
+AmbiguousColumns Accumulator::ambiguous_columns(std::optional<double> rcond) const {
+  const Stacked s(state_);
+  const std::vector<double>& constants = state_.constants;
+  const auto may_be_constant = [&](Index j) { return constants.empty() || constants[j] != 0; };
+  const FaintGroups groups =
+      faint_groups(largest_entries<double>({s.A}), state_.count, {}, may_be_constant);
+  return orthofit::ambiguous_columns<double>(
+      groups, {s.A, s.y, s.weights, checked_rcond(rcond, state_.count, state_.n)});
 }
 
 RidgeSummary Accumulator::ridge(Mu mu, RidgeOptions<double> options, MatrixView<double> x,

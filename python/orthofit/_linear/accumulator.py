@@ -23,13 +23,14 @@ from .._arguments import (
 )
 from .._storage import refusing_damage, restored, stored
 from .._types import Array
+from .ambiguous import warn_of_named
 from .arguments import right_hand_sides, row_weights
 from .lstsq import LstsqResult
 from .regularised import RidgeResult, as_mu
 from .total import TlsResult, exact_columns, tls_result
 
 _PIECE = 2**18  # entries of A that are converted at a time
-_STATE = "n", "k", "count", "classes", "triangles"
+_STATE = "n", "k", "count", "classes", "triangles", "constants"
 
 
 class Accumulator:
@@ -43,7 +44,7 @@ class Accumulator:
     __slots__ = ("__weakref__", "_columns", "_rows", "_several", "_y_columns")
 
     def __init__(self, n: int) -> None:
-        self._rows = _core.Accumulator(as_integer(n, "n"), 0, 0, (), None)
+        self._rows = _core.Accumulator(as_integer(n, "n"), 0, 0, (), None, None)
         self._several = False
         self._columns: Names = ()
         self._y_columns: Names = ()
@@ -72,9 +73,12 @@ class Accumulator:
         self._take_labels(other._columns, other._y_columns)
         self._several |= other._several
 
-    def lstsq(self, *, rcond: float | None = None) -> LstsqResult:
+    def lstsq(self, *, rcond: float | None = None, scale_columns: bool = True) -> LstsqResult:
         """`lstsq` on all the rows."""
-        return LstsqResult(*self._rows.lstsq(self._several, optional_number(rcond, "rcond")))
+        result, ambiguous = self._lstsq(rcond, scale_columns)
+        if ambiguous:
+            warn_of_named("lstsq", "A", self._columns, ambiguous)
+        return result
 
     def ridge(
         self,
@@ -92,10 +96,10 @@ class Accumulator:
 
     def tls(self, *, exact: Iterable[int] | int = ()) -> TlsResult:
         """`tls` on all the rows, each times the root of its weight."""
-        columns = exact_columns(exact)
-        return tls_result(
-            self._rows.tls(self._several, columns), columns, self._columns, self._y_columns
-        )
+        result, ambiguous = self._tls(exact)
+        if ambiguous:
+            warn_of_named("tls", "A", self._columns, ambiguous)
+        return result
 
     @property
     def n(self) -> int:
@@ -111,6 +115,17 @@ class Accumulator:
     def triangle(self) -> Array:
         """The square upper triangular factor R of the weighted ``[A y] = Q R``."""
         return self._rows.triangle()
+
+    def _lstsq(self, rcond: float | None, scale_columns: bool) -> tuple[LstsqResult, list[int]]:
+        """The result, and the ambiguous columns, of which the user's own call must warn."""
+        rcond = optional_number(rcond, "rcond")
+        *found, ambiguous = self._rows.lstsq(self._several, rcond, bool(scale_columns))
+        return LstsqResult(*found), ambiguous
+
+    def _tls(self, exact: Iterable[int] | int) -> tuple[TlsResult, list[int]]:
+        columns = exact_columns(exact)
+        *found, ambiguous = self._rows.tls(self._several, columns)
+        return tls_result(found, columns, self._columns, self._y_columns), ambiguous
 
     def _take_labels(self, columns: Names, y_columns: Names) -> None:
         self._columns, self._y_columns = self._columns or columns, self._y_columns or y_columns
@@ -139,11 +154,13 @@ class Accumulator:
         return stored({"several": self._several, **fields, **labels})
 
     def __setstate__(self, state: Any) -> None:
-        fields = restored(state, Accumulator, (*_STATE, "several", "_columns", "_y_columns"))
-        n, k, count, classes, triangles = (fields[name] for name in _STATE)
+        names = (*_STATE, "several", "_columns", "_y_columns")
+        fields = restored(state, Accumulator, names, added_in_3={"constants": np.empty(0)})
+        n, k, count, classes, triangles, constants = (fields[name] for name in _STATE)
         with refusing_damage(Accumulator):
             triangles = as_real_array(triangles, "triangles", 1)
-            self._rows = _core.Accumulator(n, k, count, classes, triangles)
+            constants = as_real_array(constants, "constants", 1)
+            self._rows = _core.Accumulator(n, k, count, classes, triangles, constants)
         self._several = fields["several"]
         self._columns, self._y_columns = fields["_columns"], fields["_y_columns"]
 

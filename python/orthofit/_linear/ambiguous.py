@@ -5,17 +5,22 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from .._arguments import column_names
+from .._arguments import Names, column_names
 from .._errors import AmbiguousColumnWarning
 from .._types import Array
 
 _MOST_NAMED = 8  # columns in one message
+_WITHOUT_OPTION = "nnls", "tls", "TLSRegressor"  # the calls that have no scale_columns
 
 
 def warn_of_columns(call: str, argument: str, matrix: object, columns: Sequence[int]) -> None:
     """`matrix` is the caller's own object, whose labels go into the message."""
-    names = column_names(matrix)
-    _warn(call, [f"{j} ({names[j]!r})" if names else str(j) for j in columns], argument)
+    _warn(call, _labelled(columns, column_names(matrix)), argument)
+
+
+def warn_of_named(call: str, argument: str, names: Names, columns: Sequence[int]) -> None:
+    """`warn_of_columns` where only the labels are at hand."""
+    _warn(call, _labelled(columns, names), argument)
 
 
 def warn_of_stack(call: str, mask: Array) -> None:
@@ -27,6 +32,10 @@ def warn_of_stack(call: str, mask: Array) -> None:
     _warn(call, [str(j) for j in np.flatnonzero(mask[tuple(first)])], where)
 
 
+def _labelled(columns: Sequence[int], names: Names) -> list[str]:
+    return [f"{j} ({names[j]!r})" if names else str(j) for j in columns]
+
+
 def _warn(call: str, columns: list[str], where: str) -> None:
     listed = ", ".join(columns[:_MOST_NAMED])
     if len(columns) > _MOST_NAMED:
@@ -34,7 +43,8 @@ def _warn(call: str, columns: list[str], where: str) -> None:
     noun, verb = ("column", "is") if len(columns) == 1 else ("columns", "are")
     message = (
         f"{call}: {noun} {listed} of {where} {verb} at the rounding level of the others. Such a "
-        "column is fitted as data in small units. If it is only rounding error, remove it, or pass "
-        "scale_columns=False to decide the rank on the columns as given"
+        "column is fitted as data in small units. If it is only rounding error, remove it"
     )
+    if call not in _WITHOUT_OPTION:
+        message += ", or pass scale_columns=False to decide the rank on the columns as given"
     warnings.warn(message, AmbiguousColumnWarning, stacklevel=4)

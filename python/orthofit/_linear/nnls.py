@@ -9,6 +9,7 @@ from .. import _core
 from .._arguments import as_real_array, paired
 from .._results import Result, make
 from .._types import Array, FloatOrArray
+from .ambiguous import warn_of_columns
 from .arguments import right_hand_sides
 
 
@@ -26,5 +27,9 @@ def nnls(A: ArrayLike, y: ArrayLike) -> NnlsResult:
     """Minimise ``‖A x − y‖²`` with ``x >= 0``, for `y` of shape ``(m,)`` or ``(m, k)``."""
     if type(y) is not np.ndarray:
         A, y = paired("mn,m", A=A, y=y)
-    x, rss = _core.nnls(as_real_array(A, "A", 2), right_hand_sides(as_real_array(y, "y")))
+    x, rss, ambiguous = _core.nnls(
+        as_real_array(A, "A", 2), right_hand_sides(as_real_array(y, "y"))
+    )
+    if ambiguous:
+        warn_of_columns("nnls", "A", A, ambiguous)
     return make(NnlsResult, {"x": x, "rss": rss})

@@ -1,6 +1,6 @@
 """Total least squares."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -24,6 +24,7 @@ from .._progress import in_pieces, joined
 from .._results import Result, make
 from .._stacks import WHOLE, flattened, unflattened
 from .._types import Array, BoolOrArray, FloatOrArray, IntOrArray, OnFailure, Shape
+from .ambiguous import warn_of_columns, warn_of_stack
 from .arguments import stacked_problems
 
 if TYPE_CHECKING:
@@ -79,7 +80,7 @@ def exact_columns(exact: Iterable[int] | int) -> tuple[int, ...]:
     return tuple(as_integers(exact, "an entry of exact"))
 
 
-def tls_result(found: tuple[Any, ...], exact: tuple[int, ...], *labels: Names) -> TlsResult:
+def tls_result(found: Sequence[Any], exact: tuple[int, ...], *labels: Names) -> TlsResult:
     """Of one problem. The `labels`, if there are any, are those of the columns of `A` and `y`."""
     x, cost, unique, values = found
     fields = {"x": x, "cost": cost, "unique": unique, "singular_values": values, "exact": exact}
@@ -122,8 +123,14 @@ def tls(
     if matrix is not A or right is not y:
         labels = (column_names(A), column_names(y)) if matrix.ndim == 2 else ()
     if matrix.ndim == 2 and 0 < right.ndim < 3 and on_failure == "raise":
-        return tls_result(_core.tls(matrix, right, columns), columns, *labels)
-    return _stack(matrix, right, columns, labels, on_failure, progress)
+        *found, ambiguous = _core.tls(matrix, right, columns)
+        if ambiguous:
+            warn_of_columns("tls", "A", A, ambiguous)
+        return tls_result(found, columns, *labels)
+    result, mask = _stack(matrix, right, columns, labels, on_failure, progress)
+    if mask.any():
+        warn_of_stack("tls", mask)
+    return result
 
 
 def _stack(
@@ -133,7 +140,8 @@ def _stack(
     labels: tuple[Names, ...],
     on_failure: str,
     progress: bool,
-) -> TlsResult:
+) -> tuple[TlsResult, Array]:
+    """The result, and a mask ``(..., n)`` of the ambiguous columns."""
     A, y, leading, vectors = stacked_problems(A, y)
     go_on = continues_on_failure(on_failure)
 
@@ -142,5 +150,5 @@ def _stack(
 
     x, *others = joined(in_pieces("tls", solve, A, leading)) if progress else solve(WHOLE, leading)
     parts = (unflattened(part, leading) for part in (x[..., 0] if vectors else x, *others))
-    x, cost, unique, values, status = parts
-    return TlsResult(x, cost, unique, values, columns, status, *labels)
+    x, cost, unique, values, status, ambiguous = parts
+    return TlsResult(x, cost, unique, values, columns, status, *labels), ambiguous

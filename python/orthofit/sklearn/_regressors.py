@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .. import RLS, Accumulator
 from .._arguments import Array, as_integer, as_real_array, computed
+from .._linear.ambiguous import warn_of_named
 from ._validation import row_weights, unmasked
 
 # The intercept's column in RLS. Its coefficient is then too small for the ridge or the least-norm
@@ -103,7 +104,11 @@ class TLSRegressor(_LinearModel):
             A, exact = _with_constant(A, 1.0), [0, *(j + 1 for j in features)]
         rows = Accumulator(A.shape[1])
         rows.add(A, targets, weights=weights)
-        fit = rows.tls(exact=exact)
+        fit, ambiguous = rows._tls(exact)
+        if ambiguous:
+            first = A.shape[1] - self.n_features_in_
+            names = tuple(getattr(self, "feature_names_in_", ()))
+            warn_of_named("TLSRegressor", "X", names, [j - first for j in ambiguous])
         self.exact_ = tuple(features)
         self.cost_, self.unique_, self.singular_values_ = fit.cost, fit.unique, fit.singular_values
         self._keep(fit.x, 1.0)

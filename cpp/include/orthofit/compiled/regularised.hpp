@@ -5,7 +5,7 @@
 #include <variant>
 #include <vector>
 
-#include "orthofit/compiled/status.hpp"
+#include "orthofit/compiled/least_squares.hpp"
 
 namespace orthofit {
 
@@ -65,9 +65,10 @@ template <class Scalar>
 Outcome multiobjective(const std::vector<Objective<Scalar>>& objectives, MatrixView<Scalar> x,
                        double* costs);
 
-// The minimiser of |A x - y|^2 with x >= 0, for each column of y, and the k minima.
+// The minimiser of |A x - y|^2 with x >= 0, for each column of y, and the k minima. The optional
+// `ambiguous` columns are those of lstsq that have a share in x.
 Outcome nnls(MatrixView<const double> A, MatrixView<const double> y, MatrixView<double> x,
-             double* rss);
+             double* rss, AmbiguousColumns* ambiguous = nullptr);
 
 }  // namespace compiled
 }  // namespace orthofit

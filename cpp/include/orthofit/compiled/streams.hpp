@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "orthofit/compiled/least_squares.hpp"
+#include "orthofit/compiled/projections.hpp"
 #include "orthofit/compiled/regularised.hpp"
 #include "orthofit/compiled/total_least_squares.hpp"
 
@@ -25,6 +26,9 @@ struct AccumulatorState {
   // Rows with weights near 2^(20 class) share a triangle, (n + k) x (n + k) by columns.
   std::vector<int> classes = {};
   std::vector<double> triangles = {};
+  // For each column of A, its value if that was the same in the first rows of every chunk, and
+  // otherwise 0. It is empty until a row has been seen.
+  std::vector<double> constants = {};
 };
 
 namespace compiled {
@@ -55,10 +59,13 @@ class Accumulator {
 
   // As the functions of these names, on all the rows. ridge has no use for weights or count in its
   // options, and cannot leave one out.
-  LstsqSummary lstsq(std::optional<double> rcond, MatrixView<double> x, double* rss) const;
+  LstsqSummary lstsq(std::optional<double> rcond, MatrixView<double> x, double* rss,
+                     const RankOptions& options = {}) const;
   RidgeSummary ridge(Mu mu, RidgeOptions<double> options, MatrixView<double> x, double* j1,
                      double* j2) const;
   TlsSummary tls(TlsOptions options, MatrixView<double> x, double* singular_values) const;
+  // Those of lstsq and tls. A column counts as constant if it is so in `state().constants`.
+  AmbiguousColumns ambiguous_columns(std::optional<double> rcond = {}) const;
   // The upper triangular R, (n + k) x (n + k), with R^T R = [A y]^T diag(weights) [A y].
   void triangle(MatrixView<double> R) const;
 

@@ -4,7 +4,7 @@
 #include <array>
 #include <vector>
 
-#include "orthofit/compiled/status.hpp"
+#include "orthofit/compiled/least_squares.hpp"
 
 namespace orthofit {
 
@@ -40,9 +40,11 @@ namespace compiled {
 // The x (n x k) for which the smallest correction of [A y] gives A x = y; of several, the one of
 // least norm. `singular_values` gets the n + k - exact.size() of the noisy columns, once the exact
 // ones are projected out. The status is no_solution if no x attains the smallest correction.
+// The optional `ambiguous` columns are those of lstsq.
 template <class Scalar>
 TlsSummary tls(MatrixView<const Scalar> A, MatrixView<const Scalar> y, const TlsOptions& options,
-               MatrixView<Scalar> x, double* singular_values);
+               MatrixView<Scalar> x, double* singular_values,
+               AmbiguousColumns* ambiguous = nullptr);
 
 template <class Scalar>
 struct TlsStack {
@@ -52,6 +54,8 @@ struct TlsStack {
   double *cost, *singular_values;
   bool* unique;
   Status* status;
+  // Optional, count x n, and must start false. It is set for each ambiguous column.
+  bool* ambiguous = nullptr;
 };
 
 template <class Scalar>

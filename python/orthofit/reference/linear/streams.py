@@ -41,8 +41,8 @@ class Accumulator:
     def merge(self, other: "Accumulator") -> None:
         self.add(other.A, other.y)
 
-    def lstsq(self) -> SimpleNamespace:
-        return lstsq(self.A, self.y)
+    def lstsq(self, **options: Any) -> SimpleNamespace:
+        return lstsq(self.A, self.y, **options)
 
     def ridge(self, mu: float, **options: Any) -> SimpleNamespace:
         return ridge(self.A, self.y, mu, **options)
