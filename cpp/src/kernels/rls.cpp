@@ -7,6 +7,10 @@
 namespace orthofit::kernels::ORTHOFIT_KERNEL_ISA {
 namespace {
 
+// Below this part of the squared entry, and below `dependent` of the level, a squared share is
+// within both bounds of rls_is_rounding_error, whatever the other columns are.
+constexpr double kPlainRounding = 1e-24;
+
 ORTHOFIT_INLINE Mask nonzero(Vec a) { return a != 0; }
 ORTHOFIT_INLINE Mask nonzero(Cx<Vec> a) { return (a.re != 0) | (a.im != 0); }
 
@@ -35,7 +39,7 @@ class Update {
         keeps_(reinterpret_cast<Vec*>(state.real_work)) {}
 
   // Finds the row's shares, changing nothing. False if a column or the weight needs rescaling, or
-  // the row may have a new direction.
+  // the plain update must tell whether a share is rounding error.
   ORTHOFIT_INLINE bool examine(const N* a, Index step, N y, double weight) {
     const double weight_level = s_.forgetting * s_.weight_level + weight;
     if (!(weight * State::kLargest > weight_level && weight_level <= State::kLargest &&
@@ -68,6 +72,13 @@ class Update {
       shares_[v] = share;
       const Vec d = load(s_.d + j), bound = d > 0 ? State::kLargest * d : s_.dependent * level;
       unusual |= (columns < double(n_)) & ~(abs2(share) <= bound);
+      if (s_.tested_below > 0) {
+        const Vec size = larger(abs2(entries_[v]), load(s_.previous + j));
+        const Mask tested = needs_rounding_test(abs2(share), size, d, weight_level);
+        const Mask is_plain_rounding =
+            (abs2(share) <= s_.dependent * level) & (abs2(share) <= kPlainRounding * size);
+        unusual |= (d > 0) & tested & ~is_plain_rounding;
+      }
     }
     if (bits(unusual)) return false;
     s_.weight_level = weight_level;
@@ -133,6 +144,11 @@ class Update {
     return get(v + size_t(i) / kWidth, size_t(i) % kWidth);
   }
 
+  // rls_needs_rounding_test for kWidth columns.
+  ORTHOFIT_INLINE Mask needs_rounding_test(Vec share, Vec size, Vec d, double weight_level) const {
+    return (share < s_.tested_below * size) & (d < State::kWeakPivot * weight_level * size);
+  }
+
   // rls_admit_entry and rls_age_pivot for the columns from j on.
   ORTHOFIT_INLINE void admit(Index j) {
     const P given = entries_[j / kWidth];
@@ -156,9 +172,9 @@ class Update {
     store(s_.excited + j, excited = idle ? excited : before);
     const Vec least = larger(State::kFloor * excited, splat(State::kSmallestPivot));
     d = open ? larger(s_.forgetting * before, least) : before;
-    if (s_.drowned == 0) return open & ~frozen;
-    const Mask faint = before < State::kFaintPivot * s_.weight_level * size;
-    return open & ~frozen & ~(faint & (share < s_.drowned * size));
+    if (s_.tested_below == 0) return open & ~frozen;
+    // examine() has turned the row away unless each such share is rounding error.
+    return open & ~frozen & ~needs_rounding_test(share, size, before, s_.weight_level);
   }
 
   // Copies the shares that are RlsShare::faint to the state.

@@ -55,12 +55,12 @@ struct RLS<S>::Impl {
     return count;
   }
 
-  // The lanes take every share, so none may be one that a faint ridge must ignore.
+  // The lanes take every share, so none may need the test for rounding error.
   bool suits_the_lanes() const {
     if (options.ridge == 0) return state.rank == state.n;
     if (state.count == 0) return false;  // the size of the entries is not known yet
     for (Index j = 0; j < state.n; ++j) {
-      if (detail::rls_is_faint(state, state.d[j], state.previous[j])) return false;
+      if (detail::rls_is_weak_pivot(state, j, state.previous[j])) return false;
     }
     return true;
   }

@@ -9,7 +9,7 @@ namespace {
 // Where a ridge or rows that have faded are all that decides a direction, the rounding error of
 // the other rows moves x by epsilon / s^2 of the residual, for the relative singular value s. A
 // triangle is trusted with such rows above this s; most pass only above 16 times that.
-constexpr double kLeastFaintValue = 1e-6;
+constexpr double kLeastTrustedValue = 1e-6;
 // A row excites a direction if its share there is more than this part of the usual one.
 constexpr double kLeastShare = 1e-4;
 
@@ -289,8 +289,9 @@ Index Window<S>::solve(S* x) {
   const auto is_clear = [&](const Triangle<S>& of, double floor) {
     return is_clearly_nonsingular(of.R(), norms_.data(), floor);
   };
-  const bool may_be_faint = options_.ridge > 0 || options_.forgetting < 1;
-  if (may_be_faint && is_clear(triangle, kLeastFaintValue)) return solve_full_rank(triangle, X);
+  const bool may_have_light_rows = options_.ridge > 0 || options_.forgetting < 1;
+  if (may_have_light_rows && is_clear(triangle, kLeastTrustedValue))
+    return solve_full_rank(triangle, X);
 
   // The rank is that of the rows alone, so that their rounding error is gone before a ridge joins.
   const bool with_ridge = options_.ridge > 0 && has_ridge();

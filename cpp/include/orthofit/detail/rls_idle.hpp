@@ -43,12 +43,6 @@ void rls_clear_evidence(RlsState<S>& s, std::ptrdiff_t j) {
   s.agreement[j] = 0;
 }
 
-// For a pivot whose column has entries of this squared size.
-template <class S, class Real>
-bool rls_is_faint(const RlsState<S>& s, Real pivot, Real size) {
-  return pivot < s.kFaintPivot * s.weight_level * size;
-}
-
 enum class RlsShare {
   taken,    // it moves the estimate
   ignored,  // the direction is held, and the share is rounding error or an echo
@@ -64,10 +58,7 @@ RlsShare rls_age_pivot(RlsState<S>& s, std::ptrdiff_t j, Real share, Real entry)
   const bool idle = share <= std::max(s.kIdle * s.peak[j], s.stalled) * size;
   if (!idle) s.excited[j] = before;
   s.d[j] = std::max({s.forgetting * before, s.kFloor * s.excited[j], s.kSmallestPivot});
-  if (!(idle && before < s.kFrozen * s.excited[j])) {
-    const bool is_drowned = share < s.drowned * size && rls_is_faint(s, before, size);
-    return is_drowned ? RlsShare::ignored : RlsShare::taken;
-  }
+  if (!(idle && before < s.kFrozen * s.excited[j])) return RlsShare::taken;
 
   const Real echo = s.kEcho * s.peak[j] * squared(before / s.excited[j]);
   return share > std::max(echo, s.stalled) * size ? RlsShare::faint : RlsShare::ignored;

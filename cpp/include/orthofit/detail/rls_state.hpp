@@ -48,9 +48,9 @@ struct RlsState {
   // squared share is new if it is above kEcho of the peak, times the square of that fall. The
   // margin over kIdle allows for entries that swing.
   static constexpr Real kEcho = 100 * kIdle;
-  // A pivot is faint below this part (4e-11 for double) of its column's weighted squares.
-  static constexpr Real kFaintPivot =
-      power_of_two<Real>(-2 * std::numeric_limits<Real>::digits / 3);
+  // A pivot is weak below this part (4e-11 for double) of its column's weighted squares. Rounding
+  // error in the shares moves x by about epsilon over that part, so a larger pivot needs no guard.
+  static constexpr Real kWeakPivot = power_of_two<Real>(-2 * std::numeric_limits<Real>::digits / 3);
 
   static constexpr Index kRealRows = 7;
   static constexpr Index kEvidenceRows = 5;
@@ -94,10 +94,9 @@ struct RlsState {
   // sqrt(stalled) of the row's own entry once forgetting has brought U to rest.
   Real dependent = 0;
   Real stalled = 0;
-  // A faint ridge opens the directions of dependent columns, where the rounding error of a share,
-  // over the pivot, would move x without bound. So a faint pivot ignores a share of at most
-  // sqrt(drowned) of the entry. This is 0 without a ridge.
-  Real drowned = 0;
+  // With a ridge, a share below sqrt(tested_below) of its entry is tested for rounding error before
+  // a weak pivot takes it: see rls_needs_rounding_test. This is 0 without a ridge.
+  Real tested_below = 0;
 };
 
 }  // namespace orthofit::detail

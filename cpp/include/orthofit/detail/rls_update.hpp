@@ -30,15 +30,24 @@ void rls_attach(RlsState<S>& s, S* scalars, std::ptrdiff_t rows,
   }
 }
 
+// The most rows over which the thresholds let rounding error build up: 8,192 for double.
+template <class Real>
+Real rls_longest_memory() {
+  return 1 / std::sqrt(std::sqrt(std::numeric_limits<Real>::epsilon()));
+}
+
 // The thresholds that follow from n, the forgetting factor and the ridge.
 template <class S>
 void rls_set_thresholds(RlsState<S>& s, bool has_ridge) {
   using Real = typename RlsState<S>::Real;
-  const Real longest = 1 / std::sqrt(std::sqrt(s.kEpsilon));
+  const Real longest = rls_longest_memory<Real>();
   const Real memory = s.forgetting < 1 ? std::min(1 / (1 - s.forgetting), longest) : 0;
   s.dependent = squared(s.kEpsilon * (8 + Real(s.n) + std::sqrt(memory)));
   s.stalled = squared(rls_stalled_share(memory));
-  s.drowned = has_ridge ? squared(rls_stalled_share(longest)) : 0;
+  // This only spares the cost of the test. It is far above the rounding error in double, since an
+  // entry can be small by chance beside the terms that cancel in it.
+  constexpr Real kSurelyData = Real(1e-9);
+  s.tested_below = has_ridge ? squared(std::max(kSurelyData, rls_stalled_share(longest))) : 0;
 }
 
 // 2^-exponent, or the nearest power of two that is a normal number.
@@ -123,14 +132,40 @@ Real rls_admit_weight(RlsState<S>& s, Real weight) {
   return weight;
 }
 
-// Whether a share in the empty direction j is more than the rounding error of expressing column j
-// by the columns before it. `work` has one row.
+// Whether a share in direction j is more than the rounding error of expressing column j by the
+// columns before it. `work` has one row.
 template <class S, class Real>
-bool rls_is_new_direction(const RlsState<S>& s, std::ptrdiff_t j, Real share, Real weight,
+bool rls_exceeds_rounding(const RlsState<S>& s, std::ptrdiff_t j, Real share, Real weight,
                           S* work) {
   if (weight < s.lightest) share *= weight / s.lightest;
   if (!(share > s.dependent * s.level[j] && share * weight >= s.kSmallestPivot)) return false;
   return share > s.dependent * squared(rls_size_of_terms(s, j, s.level, work));
+}
+
+// Whether pivot j is weak beside entries of this squared size.
+template <class S, class Real>
+bool rls_is_weak_pivot(const RlsState<S>& s, std::ptrdiff_t j, Real size) {
+  return s.d[j] < s.kWeakPivot * s.weight_level * size;
+}
+
+// A ridge gives a pivot to the direction of a dependent column, whose shares are rounding error.
+// Divided by a weak pivot, they would move x without bound, so a tiny share there is tested first.
+// `share` and `entry` are squared.
+template <class S, class Real>
+bool rls_needs_rounding_test(const RlsState<S>& s, std::ptrdiff_t j, Real share, Real entry) {
+  const Real size = std::max(entry, s.previous[j]);
+  return share < s.tested_below * size && rls_is_weak_pivot(s, j, size);
+}
+
+// A share is data if it would open the direction of a filter without a ridge. That test goes by the
+// levels, which one huge row inflates, so it is also data if it is large beside the latest entries.
+template <class S, class Real>
+bool rls_is_rounding_error(const RlsState<S>& s, std::ptrdiff_t j, Real share, Real entry,
+                           Real weight, S* work) {
+  if (rls_exceeds_rounding(s, j, share, weight, work)) return false;
+  const Real terms = rls_size_of_terms(s, j, s.previous, work);
+  const Real most = squared(rls_stalled_share(rls_longest_memory<Real>()));
+  return share <= most * std::max(squared(terms), entry);
 }
 
 // Takes the finite row a(0) ... a(n - 1), y with a finite weight >= 0, and returns y - a x for the
@@ -158,7 +193,9 @@ S rls_update(RlsState<S>& s, const Row& a, S y, typename RlsState<S>::Real weigh
 
   for (std::ptrdiff_t j = 0; j < n; ++j) {
     const Real share = squared(row[j]);
-    const bool opens = s.d[j] == 0 && rls_is_new_direction(s, j, share, w, spare);
+    const bool opens = s.d[j] == 0 && rls_exceeds_rounding(s, j, share, w, spare);
+    const bool is_rounding_error = rls_needs_rounding_test(s, j, share, entries[j]) &&
+                                   rls_is_rounding_error(s, j, share, entries[j], w, spare);
     const RlsShare use = s.d[j] > 0 ? rls_age_pivot(s, j, share, entries[j]) : RlsShare::ignored;
     if (use == RlsShare::faint) {
       s.faint[j] = row[j];
@@ -167,7 +204,7 @@ S rls_update(RlsState<S>& s, const Row& a, S y, typename RlsState<S>::Real weigh
     if (entries[j] >= 0) s.previous[j] = entries[j];
     Real keep = 1;
     S gain = 0;
-    if (opens || use == RlsShare::taken) {
+    if (opens || (use == RlsShare::taken && !is_rounding_error)) {
       const Real before = s.d[j];
       s.d[j] += w * share;
       keep = before / s.d[j];
