@@ -238,3 +238,89 @@ def test_a_faint_ridge_does_not_amplify_rounding_error(rng, ridge, forgetting):
     rls = of.RLS(4, ridge=ridge, forgetting=forgetting)
     assert abs(rls.run(A, y, path=True).path).max() < 4
     assert_allclose(A[:20] @ rls.x, A[:20] @ batch(A, y, forgetting), atol=1e-8)
+
+
+@pytest.mark.parametrize("forgetting", [1, 0.99])
+@pytest.mark.parametrize("ridge", [1e-24, 1e-16, 1e-12, 1e-8])
+@pytest.mark.parametrize("is_complex", [False, True])
+def test_a_faint_ridge_beside_random_dependent_columns(rng, is_complex, ridge, forgetting):
+    independent = normal(rng, 5000, 3, is_complex=is_complex)
+    A = independent @ normal(rng, 3, 5, is_complex=is_complex)
+    y = A @ [1, -1, 0, 1, 2] + 0.1 * normal(rng, 5000)
+    rls = of.RLS(5, ridge=ridge, forgetting=forgetting, dtype=A.dtype)
+    assert abs(rls.run(A, y, path=True).path[30:]).max() < 10
+    roots = np.sqrt(forgetting ** np.arange(5000.0)[::-1])
+    x = np.linalg.lstsq(independent * roots[:, None], y * roots, rcond=None)[0]
+    assert_allclose(A[:20] @ rls.x, independent[:20] @ x, atol=1e-8)
+
+
+def test_an_entry_that_is_small_by_chance_does_not_make_rounding_error_data(rng):
+    independent = normal(rng, 2000, 2)
+    independent[1000:1002, 1] = 1e-5 - independent[1000:1002, 0] * 0.3 / 0.7
+    A = np.c_[independent, independent @ [0.3, 0.7]]
+    y = A @ [1, -1, 2] + 0.1 * normal(rng, 2000)
+    assert abs(of.RLS(3, ridge=1e-24).run(A, y, path=True).path[30:]).max() < 10
+
+
+@pytest.mark.parametrize(
+    ("step", "forgetting", "ridge"),
+    [(1e-3, 0.9, 1e-6), (1e-3, 0.9, 1e-30), (1e-4, 0.99, 1e-30), (1e-5, 1, 1e-30)],
+)
+def test_a_ridge_does_not_hide_a_fast_clock(step, forgetting, ridge):
+    clock = EPOCH + step * np.arange(3000)
+    A, y = np.c_[np.ones(3000), clock], clock - EPOCH
+    rls = of.RLS(2, forgetting=forgetting, ridge=ridge)
+    stepwise = by_updates(rls, A[:ROWS], y[:ROWS], np.ones(ROWS))
+    assert_array_equal(stepwise[-1], rls.run(A[:ROWS], y[:ROWS], path=True).path[-1])
+    rls.run(A[ROWS:], y[ROWS:])
+    assert_allclose(rls.x, batch(A, y, forgetting, ridge), rtol=1e-2)
+    assert rls.x[1] == pytest.approx(1, rel=1e-2)
+
+
+def test_a_ridge_does_not_hide_a_fast_clock_after_a_huge_row():
+    t = np.arange(3000.0)
+    A, y = np.c_[np.ones(3000), EPOCH + 1e-4 * t], abs(t - 1000)
+    A[100] *= 1e6
+    y[100] *= 1e6
+    rls = of.RLS(2, ridge=1e-30)
+    rls.run(A, y)
+    assert_allclose(rls.x, batch(A, y, ridge=1e-30), rtol=1e-2)
+
+
+def two_clocks(count):
+    """Rows with an intercept and the same time twice."""
+    one, clock = np.ones(count), EPOCH + np.arange(count)
+    return {
+        "milliseconds": np.c_[one, clock, 1000 * clock],
+        "duplicate": np.c_[one, clock, clock],
+        "larger unit": np.c_[one, clock, clock / 2**16],
+    }
+
+
+@pytest.mark.parametrize(("forgetting", "ridge"), [(0.9, 1), (0.99, 1e-6), (1, 1e-30), (1, 1e-12)])
+@pytest.mark.parametrize("kind", two_clocks(1))
+def test_a_ridge_in_a_window_beside_two_clocks(rng, kind, forgetting, ridge):
+    A = two_clocks(600)[kind]
+    y = 0.01 * np.arange(600) + 0.05 * normal(rng, 600)
+    path = of.RLS(3, window=100, forgetting=forgetting, ridge=ridge).run(A, y, path=True).path
+    for t in 50, 333, 600:
+        x = batch(A[:t], y[:t], forgetting, ridge, 100)
+        assert_allclose(A[t - 5 : t] @ path[t - 1], A[t - 5 : t] @ x, atol=1e-5)
+
+
+def test_a_faint_ridge_in_a_window_beside_start_and_end_times(rng):
+    t = np.arange(600.0)
+    A, y = np.c_[np.ones(600), EPOCH + t, EPOCH + t + 60], 0.01 * t + 0.05 * normal(rng, 600)
+    rls = of.RLS(3, window=100, ridge=1e-30)
+    rls.run(A, y)
+    line = np.polynomial.Polynomial.fit(t[-100:], y[-100:], 1)
+    assert_allclose(A[-100:] @ rls.x, line(t[-100:]), atol=1e-5)
+
+
+@pytest.mark.parametrize("mu", [1e-30, 1e-12, 1e-6])
+@pytest.mark.parametrize("kind", two_clocks(1))
+def test_batch_ridge_beside_two_clocks(rng, kind, mu):
+    A = two_clocks(100)[kind]
+    y = 0.01 * np.arange(100) + 0.05 * normal(rng, 100)
+    for x in of.ridge(A, y, mu).x, of.tradeoff(A, y, [mu]).x[0]:
+        assert_allclose(A @ x, A @ batch(A, y, ridge=mu), atol=1e-5)
