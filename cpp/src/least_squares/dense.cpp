@@ -136,7 +136,14 @@ Matrix<S> Householder<S>::thin_Q() const {
 template <class S>
 RowSpace<S>::RowSpace(const Matrix<S>& A) : n_(A.cols()) {
   const RowMatrix<S>& R = plain_.emplace(A.adjoint()).R();
-  if (A.rows() == 0 || is_clearly_nonsingular(view(R), column_norms(view(R)).data(), 1e-5)) {
+  // Without pivoting, every entry of x = Q w has an error of epsilon |x|, which the largest column
+  // of A multiplies. That is harmless only if A is well conditioned as it stands, with no scaling.
+  constexpr double kLeastValue = 1e-5;  // the smallest singular value, over the longest row
+  const auto is_well_conditioned = [&] {
+    const std::vector<double> norms(A.rows(), column_norms(view(R)).maxCoeff());
+    return is_clearly_nonsingular(view(R), norms.data(), kLeastValue);
+  };
+  if (A.rows() == 0 || is_well_conditioned()) {
     L_ = R.adjoint();
     return;
   }
