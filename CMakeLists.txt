@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.21)
-project(orthofit VERSION 0.2.0 LANGUAGES CXX)
+project(orthofit VERSION 0.3.0 LANGUAGES CXX)
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
   set(default_isas baseline avx2 avx512)
