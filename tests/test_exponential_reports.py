@@ -58,6 +58,23 @@ def test_bursts_that_leave_the_count_of_turns_open(rng, noise, is_known):
     assert (np.isfinite(of.fit_exponentials(w, 2).stderr.frequencies[:, 0]) == is_known).all()
 
 
+@pytest.mark.parametrize(
+    ("seed", "length", "period", "burst", "count", "known"),
+    [(2, 1000, 250, 15, 3, 1), (9, 2000, 200, 5, 4, 0), (31, 400, 50, 4, 3, 0)],
+)
+def test_tones_that_could_change_lobes_together(seed, length, period, burst, count, known):
+    rng, t = np.random.default_rng(seed), np.arange(length)
+    frequencies = np.sort(rng.uniform(0.02, 0.45, count))
+    envelopes = np.exp(np.outer(t, rng.uniform(-1, 0, count)) / length)
+    modes = envelopes * np.cos(2 * np.pi * np.outer(t, frequencies) + rng.uniform(0, 6, count))
+    w = modes @ rng.uniform(0.5, 2, count) + 0.05 * rng.normal(size=length)
+    fit = of.fit_exponentials(np.where(t % period < burst, w, np.nan), 2 * count)
+    errors = abs(fit.frequencies[:, None] - frequencies).min(axis=1)
+    assert errors.max() > 0.5 / period  # the lowest minimum has a wrong lobe
+    assert not (errors > 4 * fit.stderr.frequencies).any()
+    assert np.isfinite(fit.stderr.frequencies).sum() >= known
+
+
 def test_errors_that_a_far_origin_makes_meaningless(rng):
     fit = of.fit_exponentials(np.cos(0.5 * T) + 0.1 * normal(rng, 100), 2, t0=1e4)
     assert np.isnan([fit.stderr.amplitudes, fit.stderr.phases]).all()

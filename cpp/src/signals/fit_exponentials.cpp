@@ -137,9 +137,10 @@ ErrorModel error_model(const Signal<S>& signal, const PoleFit<S>& fit, double co
   const IterationOptions unwatched;
   Progress progress(unwatched);
   const PoleSearch<S> search(signal, progress, options.stable ? Annulus{0, 1} : Annulus{}, false);
-  const double margin = kUnlikely * model.variance + model.rounding;
+  // The variance is itself an estimate, so the likelihood falls only as cost^(-freedom / 2).
+  const double margin = cost * std::expm1(kUnlikely / freedom) + model.rounding;
   if (search.wrong_lobe_gain(fit) <= margin)
-    model.ambiguous = LobeSearch<S>(search).ambiguous_poles(fit, fit.cost() + margin);
+    model.ambiguous = LobeSearch<S>(search).ambiguous_poles(fit, margin);
   return model;
 }
 

@@ -28,6 +28,12 @@ constexpr double kFastestRate = 1;
 constexpr double kRealShare = 0.25;
 // Moves that still help after this many for each pole are creeping along a valley.
 constexpr Index kMovesPerPole = 10;
+// The way to a rival of a fit may lead over minima that exceed its cost by this many margins.
+constexpr double kDetour = 3;
+// The search for rivals moves on from this many minima.
+constexpr Index kMostVisits = 6;
+// Tones advance alike if the mean phasor of their difference over the bursts is longer than this.
+constexpr double kCoherent = 0.5;
 
 // On side lobes above this height, two modes that are both wrong can leave a white residual.
 constexpr double kHighLobe = 0.7;
@@ -49,17 +55,20 @@ Poles unmatched(const Poles& poles, const Poles& others, Index length) {
   return lone;
 }
 
+// Whether one of the sets has the same lobes as these poles.
+bool is_among(const Poles& poles, const std::vector<Poles>& sets, Index length) {
+  return std::any_of(sets.begin(), sets.end(), [&](const Poles& other) {
+    return unmatched(poles, other, length).empty() && unmatched(other, poles, length).empty();
+  });
+}
+
 // The beam reaches one set of lobes by several routes, of which the cheapest stands for all.
 std::vector<Poles> cheapest(std::vector<Offer> offers, Index count, Index length) {
   std::stable_sort(offers.begin(), offers.end(), [](auto& a, auto& b) { return a.cost < b.cost; });
   std::vector<Poles> best;
   for (Offer& offer : offers) {
     if (Index(best.size()) == count) break;
-    const auto is_same = [&](const Poles& other) {
-      return unmatched(offer.poles, other, length).empty() &&
-             unmatched(other, offer.poles, length).empty();
-    };
-    if (std::none_of(best.begin(), best.end(), is_same)) best.push_back(std::move(offer.poles));
+    if (!is_among(offer.poles, best, length)) best.push_back(std::move(offer.poles));
   }
   return best;
 }
@@ -67,6 +76,42 @@ std::vector<Poles> cheapest(std::vector<Offer> offers, Index count, Index length
 // Of growth, per sample.
 double rate_of(Complex pole) {
   return std::clamp(std::log(std::abs(pole)), -kFastestRate, kFastestRate);
+}
+
+// Whether two tones turn alike from each burst of samples to the next, whatever they do within one.
+template <class S>
+bool advance_alike(const Signal<S>& signal, Complex a, Complex b) {
+  const auto coherence = [&](double angle) {
+    double length = 0;
+    double bursts = 0;
+    for (const Record<S>& record : signal.records) {
+      Complex sum = 0;
+      for (Index t = 0; t < record.length; ++t) {
+        if (record.weight(t) == 0 || (t > 0 && record.weight(t - 1) > 0)) continue;
+        sum += std::polar(1.0, angle * double(t));
+        ++bursts;
+      }
+      length += std::abs(sum);
+    }
+    return bursts > 1 ? length / bursts : 0;
+  };
+  return coherence(std::arg(a) - std::arg(b)) > kCoherent ||
+         (!is_complex<S> && coherence(std::arg(a) + std::arg(b)) > kCoherent);
+}
+
+// The bursts show only the sum of tones that advance alike, so those change their lobes together.
+// No move covers more than two. In a larger group, one ambiguous pole casts doubt on the others.
+template <class S>
+Poles with_companions(const Signal<S>& signal, const Poles& ambiguous, const Poles& others) {
+  Poles doubtful = ambiguous;
+  for (const Complex pole : others) {
+    const auto is_alike = [&](Complex z) { return z != pole && advance_alike(signal, pole, z); };
+    const auto among_ambiguous = std::count_if(ambiguous.begin(), ambiguous.end(), is_alike);
+    if (among_ambiguous == 0) continue;
+    if (among_ambiguous > 1 || std::any_of(others.begin(), others.end(), is_alike))
+      doubtful.push_back(pole);
+  }
+  return doubtful;
 }
 
 // Takes the first of `others` if it is a lower minimum.
@@ -216,19 +261,46 @@ PoleFit<S> LobeSearch<S>::after_all_moves(PoleFit<S> fit) const {
 }
 
 template <class S>
-Poles LobeSearch<S>::ambiguous_poles(const PoleFit<S>& fit, double bound) const {
+std::vector<typename LobeSearch<S>::Modes> LobeSearch<S>::moves_of(const PoleFit<S>& fit,
+                                                                   const Poles& wanted) const {
   const Poles poles = fit.poles();
-  Poles ambiguous;
   std::vector<Modes> moves = pairs(fit);
   for (size_t i = 0; i < poles.size(); ++i) moves.push_back({i});
-  for (const Modes& dropped : moves) {
-    for (const PoleFit<S>& rival : replacements(fit, dropped)) {
-      if (!(rival.cost() < bound)) continue;
-      const Poles lone = unmatched(poles, rival.poles(), signal_.length);
-      ambiguous.insert(ambiguous.end(), lone.begin(), lone.end());
+  const auto is_wanted = [&](size_t i) {
+    return unmatched({poles[i]}, wanted, signal_.length).empty();
+  };
+  const auto is_idle = [&](const Modes& move) {
+    return std::none_of(move.begin(), move.end(), is_wanted);
+  };
+  moves.erase(std::remove_if(moves.begin(), moves.end(), is_idle), moves.end());
+  return moves;
+}
+
+// A rival may differ from the fit in more modes than one move changes. So the moves go on from the
+// cheapest of the minima that they reach.
+template <class S>
+Poles LobeSearch<S>::ambiguous_poles(const PoleFit<S>& fit, double margin) const {
+  const Index length = signal_.length;
+  Poles certain = fit.poles();
+  std::vector<Poles> seen = {certain};
+  Fits waiting = {fit};
+  const auto note = [&](Fits minima) {
+    for (PoleFit<S>& minimum : minima) {
+      const Poles poles = minimum.poles();
+      const double excess = minimum.cost() - fit.cost();
+      if (excess < margin) certain = unmatched(certain, unmatched(certain, poles, length), length);
+      if (!(excess < kDetour * margin) || is_among(poles, seen, length)) continue;
+      seen.push_back(poles);
+      waiting.push_back(std::move(minimum));
     }
+  };
+  for (Index visits = 0; visits < kMostVisits && !waiting.empty(); ++visits) {
+    sort_distinct(waiting);
+    const PoleFit<S> visited = std::move(waiting.front());
+    waiting.erase(waiting.begin());
+    for (const Modes& dropped : moves_of(visited, certain)) note(replacements(visited, dropped));
   }
-  return ambiguous;
+  return with_companions(signal_, unmatched(fit.poles(), certain, length), certain);
 }
 
 template class LobeSearch<double>;

@@ -20,8 +20,8 @@ class LobeSearch {
   PoleFit<S> after_single_moves(PoleFit<S> fit) const;
   // Also tries fresh starts, and moves two modes at a time.
   PoleFit<S> after_all_moves(PoleFit<S> fit) const;
-  // The poles of a fit that another minimum does without, at a cost below `bound`.
-  Poles ambiguous_poles(const PoleFit<S>& fit, double bound) const;
+  // The poles of a fit that another minimum does without, at less than `margin` more cost.
+  Poles ambiguous_poles(const PoleFit<S>& fit, double margin) const;
 
  private:
   using Fits = std::vector<PoleFit<S>>;
@@ -35,6 +35,8 @@ class LobeSearch {
   Fits replacements(const PoleFit<S>& fit, const Modes& dropped) const;
   // Those worth dropping together, the closest first.
   std::vector<Modes> pairs(const PoleFit<S>& fit) const;
+  // The pairs and the single modes that include one on the lobe of a `wanted` pole.
+  std::vector<Modes> moves_of(const PoleFit<S>& fit, const Poles& wanted) const;
   bool improve_a_pair(PoleFit<S>& fit) const;
   bool needs_joint_moves(const PoleFit<S>& fit) const;
   bool is_final(const PoleFit<S>& fit) const;
