@@ -185,6 +185,30 @@ def test_undamped_tones_reach_their_minimum(rng, length, cycles, weighting):
     assert fit.cost == pytest.approx(right, rel=1e-7)
 
 
+@pytest.mark.parametrize(("size", "sign"), [(7, 1), (8, 1), (8, -1), (9, -1)])
+def test_steady_tones_for_a_signal_that_fades(size, sign):
+    rng, t = np.random.default_rng(1), np.arange(300)
+    envelopes = np.exp(-np.outer(t, rng.uniform(0, 8, 3)) / 300)
+    modes = envelopes * np.cos(np.outer(t, rng.uniform(0.1, 3, 3)) + 6 * rng.random(3))
+    p, cycles = modes.sum(axis=1) + 0.1 * rng.normal(size=300), []
+    for _ in range(3):  # each of these bases has room for the three highest peaks
+        basis = steady_tones(cycles, 300)
+        spectrum = np.fft.rfft(p - basis @ np.linalg.lstsq(basis, p)[0], 16 * 300)
+        cycles.append(abs(spectrum).argmax() / 16)
+    basis = np.eye(size) + sign * np.eye(size)[::-1]
+    fit = solved(p, of.Hankel(size), size - 1, kernel_basis=basis)
+    assert fit.cost <= best_steady_tones(p, cycles, lambda x: x) * (1 + 1e-7)
+
+
+@pytest.mark.parametrize("d", [2, 3])
+def test_a_symmetric_kernel_of_several_rows(rng, d):
+    cycles, size = [2.6, 6.3, 10.9], 5 + 2 * d
+    p, _ = planted(rng, steady_tones(cycles, 1500) @ rng.uniform(0.5, 1, 6))
+    fit = solved(p, of.Hankel(size), size - d, kernel_basis=palindromes(size))
+    assert_allclose(fit.kernel, fit.kernel[:, ::-1], atol=1e-14)
+    assert fit.cost == pytest.approx(best_steady_tones(p, cycles, lambda x: x), rel=1e-7)
+
+
 def test_every_route_keeps_the_constraint_on_slow_tones(rng):
     cycles, basis = [2.6, 6.3, 10.9], palindromes(7)
     p, _ = planted(rng, steady_tones(cycles, 1500) @ rng.uniform(0.5, 1, 6), 0.01)

@@ -21,6 +21,39 @@ constexpr double kUnlikely = 5;
 constexpr double kClearMode = 60;
 // Fits of exact data differ by rounding error of up to this part of it.
 constexpr double kRounding = 1e3 * kEpsilon;
+// A basis that has been orthonormalised keeps its symmetry to within this part of its size.
+constexpr double kAsymmetry = 1e-10;
+
+// 1 if each row of phi reads the same backward in time, -1 if each changes its sign, and else 0.
+// `rows` are those of the one channel, in the order of time.
+template <class S>
+int symmetry_of(const Layout<S>& layout, const std::vector<Index>& rows) {
+  const Matrix<S> forward = layout.phi(Eigen::all, rows);
+  const Matrix<S> backward = forward.rowwise().reverse();
+  if (forward.isApprox(backward, kAsymmetry)) return 1;
+  return forward.isApprox(-backward, kAsymmetry) ? -1 : 0;
+}
+
+// The roots that all polynomials of this symmetry and degree share. The others pair as z and 1 / z.
+Poles imposed_roots(int symmetry, Index degree) {
+  if (degree % 2 == 1) return {-double(symmetry)};
+  return symmetry > 0 ? Poles() : Poles{1, -1};
+}
+
+// Steady tones obey a symmetric constraint, and their best set may be far from the free poles.
+// `relaxed` is the task without its constraint.
+template <class S>
+Solution<S> solve_near_steady_tones(const SlraTask<S>& task, const SlraTask<S>& relaxed,
+                                    const Mosaic& mosaic, const Poles& free_poles) {
+  if constexpr (!is_complex<S>) {
+    const int symmetry = symmetry_of(task.data.layout, mosaic.rows[0]);
+    if (symmetry == 0) return {};
+    const Poles held = imposed_roots(symmetry, relaxed.rank);
+    const Solution<S> tones = solve_by_steady_tones(relaxed, mosaic, held, free_poles);
+    if (tones.found()) return solve_near(task, tones);
+  }
+  return {};
+}
 
 // Whether no other minimum can be lower: the constraint costs no more than it would if it were
 // true, and the data leaves no doubt about any pole. `pruned` lacks the weakest of them.
@@ -67,47 +100,67 @@ bool descend_from_unconstrained(const SlraTask<S>& task, const Mosaic& mosaic, S
     if (order_of<S>(guide.poles) <= task.rank) break;
     guide = solve_with_fewer_poles(relaxed, mosaic, guide.poles);
   }
+  keep_better(best, solve_near_steady_tones(task, relaxed, mosaic, unconstrained.poles));
   return false;
 }
 
-// The polynomials of `size` coefficients whose every shift is a combination of the rows of phi, as
-// orthonormal rows. `rows` are those of the one channel, in the order of time.
+// A kernel of one channel with d rows is one polynomial times d others. Those are the powers z^a,
+// or z^a + z^(degree - a) if the kernel is symmetric.
+struct Multipliers {
+  Index count;
+  bool are_symmetric;
+
+  Index degree() const { return (are_symmetric ? 2 : 1) * (count - 1); }
+  // The exponents of the terms of multiplier a.
+  std::vector<Index> powers(Index a) const {
+    return are_symmetric ? std::vector<Index>{a, degree() - a} : std::vector<Index>{a};
+  }
+};
+
+// The polynomials whose every multiple is a combination of the rows of phi, as orthonormal rows.
+// `rows` are those of the one channel, in the order of time.
 template <class S>
 ExtendedMatrix<S> polynomials_within(const Layout<S>& layout, const std::vector<Index>& rows,
-                                     Index size) {
-  const ExtendedMatrix<S> forbidden = orthogonal_complement(extended_phi(layout));
-  const Index shifts = layout.inner_rows - size + 1;
-  ExtendedMatrix<S> windows(shifts * forbidden.rows(), size);
-  for (Index i = 0; i < windows.rows(); ++i) {
-    for (Index k = 0; k < size; ++k) windows(i, k) = forbidden(i / shifts, rows[i % shifts + k]);
+                                     const Multipliers& multipliers) {
+  const ExtendedMatrix<S> forbidden = orthogonal_complement(extended_phi(layout))(Eigen::all, rows);
+  const Index size = layout.inner_rows - multipliers.degree();
+  const Index height = forbidden.rows();
+  ExtendedMatrix<S> windows = ExtendedMatrix<S>::Zero(multipliers.count * height, size);
+  for (Index a = 0; a < multipliers.count; ++a) {
+    auto window = windows.middleRows(a * height, height);
+    for (const Index power : multipliers.powers(a))
+      window = window + forbidden.middleCols(power, size);
   }
   return orthogonal_complement(windows);
 }
 
-// The orthonormal kernel of phi S whose rows span the shifts of a polynomial.
+// The orthonormal kernel of phi S whose rows span the multiples of a polynomial.
 template <class S>
-Matrix<S> kernel_of_shifts(const Layout<S>& layout, const std::vector<Index>& rows,
-                           const Matrix<S>& polynomial) {
-  const Index d = layout.inner_rows - polynomial.cols() + 1;
+Matrix<S> kernel_of_multiples(const Layout<S>& layout, const std::vector<Index>& rows,
+                              const Multipliers& multipliers, const Matrix<S>& polynomial) {
+  const Index d = multipliers.count;
   Matrix<S> equations(layout.inner_rows, layout.rows() + d);
   equations << layout.phi.transpose(), Matrix<S>::Zero(layout.inner_rows, d);
   for (Index a = 0; a < d; ++a) {
-    for (Index k = 0; k < polynomial.cols(); ++k)
-      equations(rows[a + k], layout.rows() + a) = polynomial(0, k);
+    for (const Index power : multipliers.powers(a)) {
+      for (Index k = 0; k < polynomial.cols(); ++k)
+        equations(rows[power + k], layout.rows() + a) += polynomial(0, k);
+    }
   }
   const PivotedQr<S> qr(equations, layout.rows(), layout.rows());
   return completed_rows<S>(qr.basic_solution().transpose()).topRows(d);
 }
 
-// The kernel of one channel is the shifts of one polynomial, which is the kernel of fewer rows.
+// The kernel of one channel is the multiples of one polynomial, which is the kernel of fewer rows.
 template <class S>
 bool descend_with_fewer_rows(const SlraTask<S>& task, const Mosaic& mosaic, Solution<S>& best) {
   const Layout<S>& layout = task.data.layout;
-  const Index d = task.d(), size = layout.inner_rows - d + 1;
-  const ExtendedMatrix<S> polynomials = polynomials_within(layout, mosaic.rows[0], size);
+  const Multipliers multipliers{task.d(), symmetry_of(layout, mosaic.rows[0]) != 0};
+  if (multipliers.degree() + 1 >= layout.inner_rows) return false;
+  const ExtendedMatrix<S> polynomials = polynomials_within(layout, mosaic.rows[0], multipliers);
   if (polynomials.rows() == 0) return false;
   SlraTask<S> shorter = task;
-  shorter.data.layout = shortened(layout, mosaic, d - 1);
+  shorter.data.layout = shortened(layout, mosaic, multipliers.degree());
   shorter.rank = polynomials.rows() - 1;
   set_phi(shorter.data.layout, polynomials);
   best = solve_structured(shorter);
@@ -116,8 +169,8 @@ bool descend_with_fewer_rows(const SlraTask<S>& task, const Mosaic& mosaic, Solu
 
   const Matrix<S> polynomial = shorter.data.layout.through_phi(best.kernel);
   best.forget_subspace();
-  best.kernel = kernel_of_shifts(layout, mosaic.rows[0], polynomial);
-  // Rows that are not shifts of one polynomial are left to the penalty route.
+  best.kernel = kernel_of_multiples(layout, mosaic.rows[0], multipliers, polynomial);
+  // Rows that are not multiples of one polynomial are left to the penalty route.
   return task.penalty_operations() > kAffordablePenalty;
 }
 

@@ -3,6 +3,7 @@
 #include "signals/classical.hpp"
 #include "signals/modes.hpp"
 #include "signals/search.hpp"
+#include "signals/steady.hpp"
 #include "signals/subspace.hpp"
 #include "structured/solution.hpp"
 
@@ -53,6 +54,13 @@ class GatheredSeries {
     const PoleFit<S> fit =
         fit_poles(signal_, order, start, false, task_.progress, solution.summary);
     if (!solution.summary.ok()) return solution;
+    return solution_of(fit);
+  }
+
+  const Signal<S>& signal() const { return signal_; }
+
+  Solution<S> solution_of(const PoleFit<S>& fit) const {
+    Solution<S> solution;
     fit.loop().summarise(task_.progress, solution.summary);
     solution.approx = task_.data.values;
     for (size_t i = 0; i < series_.size(); ++i)
@@ -124,6 +132,14 @@ Solution<S> solve_with_fewer_poles(const SlraTask<S>& task, const Mosaic& mosaic
   GatheredSeries<S> series(task, mosaic);
   const Poles start = series.without_weakest(poles);
   return series.solve(order_of<S>(start), start);
+}
+
+Solution<double> solve_by_steady_tones(const SlraTask<double>& task, const Mosaic& mosaic,
+                                       const Poles& held, const Poles& hint) {
+  const GatheredSeries<double> series(task, mosaic);
+  const Index count = (task.rank - Index(held.size())) / 2;
+  const PoleFit<double> fit = steady_tones(series.signal(), held, count, hint);
+  return is_finite(fit.cost()) ? series.solution_of(fit) : Solution<double>();
 }
 
 #define ORTHOFIT_INSTANTIATE(S)                                           \

@@ -9,6 +9,20 @@ namespace {
 // With so few samples, wrong poles fit well too, and the search over them has no residual by which
 // to tell. Such records also get the plain start from the SVD of S(p).
 constexpr Index kFewSamplesPerPole = 6;
+// A constraint that the data does not obey leaves many minima of like cost, and one race finds the
+// lowest by luck. It is repeated up to this many times, within this many operations an iteration.
+constexpr double kMostRepeats = 3;
+constexpr double kAffordableRepeats = 1e4;
+
+template <class S>
+void search_with_other_seeds(SlraTask<S> task, Solution<S>& best) {
+  const int repeats = int(std::min(kMostRepeats, kAffordableRepeats / task.penalty_operations()));
+  for (int i = 0; i < repeats; ++i) {
+    ++task.seed;
+    keep_better(best, solve_by_kernel(task, {}));
+    keep_better(best, solve_by_penalty(task, best));
+  }
+}
 
 // A system with `outputs` equations has that many rows in its shortest kernel, and each further row
 // in the blocks adds as many again. So blocks that are higher than the system needs can be cut.
@@ -138,9 +152,11 @@ Solution<S> solve_structured(const SlraTask<S>& given) {
   SlraTask<S> task = given;
   if (blocks) interpolate_series(*blocks, task.data);
   const bool is_constrained = blocks && layout.rows() < layout.inner_rows;
+  // It stays out of the first races, where it would oust starts that end lower.
+  Solution<S> guided;
   if (is_constrained && !task.init.size() && !task.alternating &&
-      solve_constrained(task, *blocks, best))
-    return best;
+      solve_constrained(task, *blocks, guided))
+    return guided;
   const bool complete = mosaic && !task.init.size() && solve_reformulated(task, *mosaic, best);
   const bool room = task.has_room();
   if (room) keep_better(best, solve_by_kernel(task, best));
@@ -149,7 +165,11 @@ Solution<S> solve_structured(const SlraTask<S>& given) {
   const double affordable = room ? kAffordablePenalty : kAffordablePenaltyAlone;
   const bool worthwhile =
       !complete && !task.init.size() && !task.alternating && task.penalty_operations() < affordable;
-  if (!best.found() || worthwhile) keep_better(best, solve_by_penalty(task, best));
+  if (!(best.found() || guided.found()) || worthwhile)
+    keep_better(best, solve_by_penalty(task, best));
+  const bool is_unsettled = guided.found();
+  keep_better(best, std::move(guided));
+  if (room && is_unsettled) search_with_other_seeds(task, best);
   if (!task.init.size() && !task.alternating) search_feasible(task, best);
   return best;
 }

@@ -72,6 +72,11 @@ template <class S>
 Solution<S> solve_with_fewer_poles(const SlraTask<S>& task, const Mosaic& mosaic,
                                    const Poles& poles);
 
+// The same with the `held` poles, which are 1 or -1, and steady tones for the rest of the rank.
+// The frequencies of `hint` are one start.
+Solution<double> solve_by_steady_tones(const SlraTask<double>& task, const Mosaic& mosaic,
+                                       const Poles& held, const Poles& hint);
+
 // Variable projection, where R S = 0 leaves some parameters free. If another route has found the
 // `known` solution, that gives one more start.
 template <class S>
