@@ -209,6 +209,13 @@ def test_a_symmetric_kernel_of_several_rows(rng, d):
     assert fit.cost == pytest.approx(best_steady_tones(p, cycles, lambda x: x), rel=1e-7)
 
 
+def test_slow_steady_tones_in_two_channels(rng):
+    clean = steady_tones([2.6, 5.3, 8.9], 600) @ rng.uniform(-1, 1, (6, 2))
+    p, truth = planted(rng, clean.T.ravel(), 0.01)
+    basis = np.kron(np.eye(2), palindromes(7))
+    assert solved(p, of.MosaicHankel([7, 7]), 12, kernel_basis=basis).cost <= truth
+
+
 def test_every_route_keeps_the_constraint_on_slow_tones(rng):
     cycles, basis = [2.6, 6.3, 10.9], palindromes(7)
     p, _ = planted(rng, steady_tones(cycles, 1500) @ rng.uniform(0.5, 1, 6), 0.01)

@@ -25,11 +25,13 @@ constexpr double kRounding = 1e3 * kEpsilon;
 constexpr double kAsymmetry = 1e-10;
 
 // 1 if each row of phi reads the same backward in time, -1 if each changes its sign, and else 0.
-// `rows` are those of the one channel, in the order of time.
 template <class S>
-int symmetry_of(const Layout<S>& layout, const std::vector<Index>& rows) {
-  const Matrix<S> forward = layout.phi(Eigen::all, rows);
-  const Matrix<S> backward = forward.rowwise().reverse();
+int symmetry_of(const Layout<S>& layout, const Mosaic& mosaic) {
+  const Matrix<S>& forward = layout.phi;
+  Matrix<S> backward = forward;
+  for (const std::vector<Index>& rows : mosaic.rows)
+    backward(Eigen::all, rows) =
+        forward(Eigen::all, std::vector<Index>(rows.rbegin(), rows.rend()));
   if (forward.isApprox(backward, kAsymmetry)) return 1;
   return forward.isApprox(-backward, kAsymmetry) ? -1 : 0;
 }
@@ -46,7 +48,7 @@ template <class S>
 Solution<S> solve_near_steady_tones(const SlraTask<S>& task, const SlraTask<S>& relaxed,
                                     const Mosaic& mosaic, const Poles& free_poles) {
   if constexpr (!is_complex<S>) {
-    const int symmetry = symmetry_of(task.data.layout, mosaic.rows[0]);
+    const int symmetry = symmetry_of(task.data.layout, mosaic);
     if (symmetry == 0) return {};
     const Poles held = imposed_roots(symmetry, relaxed.rank);
     const Solution<S> tones = solve_by_steady_tones(relaxed, mosaic, held, free_poles);
@@ -87,7 +89,15 @@ bool descend_from_unconstrained(const SlraTask<S>& task, const Mosaic& mosaic, S
   if (!unconstrained.found()) return false;
 
   best = solve_near(task, unconstrained);
-  if (!has_poles) return false;
+  if (!has_poles) {
+    // Tones that all the channels share give each channel an equation of its own.
+    relaxed.rank = mosaic.least_height() - 1;
+    const Index most =
+        std::min<Index>(ExponentialOptions::kMaxOrder, mosaic.series[0][0].length / 2);
+    if (task.d() == mosaic.channels() && relaxed.rank > 0 && relaxed.rank <= most)
+      keep_better(best, solve_near_steady_tones(task, relaxed, mosaic, {}));
+    return false;
+  }
   // Any other minimum that a search could find would be far above the one that is out of reach.
   if (best.is_beyond_precision) return true;
   Solution<S> guide = solve_with_fewer_poles(relaxed, mosaic, unconstrained.poles);
@@ -155,7 +165,7 @@ Matrix<S> kernel_of_multiples(const Layout<S>& layout, const std::vector<Index>&
 template <class S>
 bool descend_with_fewer_rows(const SlraTask<S>& task, const Mosaic& mosaic, Solution<S>& best) {
   const Layout<S>& layout = task.data.layout;
-  const Multipliers multipliers{task.d(), symmetry_of(layout, mosaic.rows[0]) != 0};
+  const Multipliers multipliers{task.d(), symmetry_of(layout, mosaic) != 0};
   if (multipliers.degree() + 1 >= layout.inner_rows) return false;
   const ExtendedMatrix<S> polynomials = polynomials_within(layout, mosaic.rows[0], multipliers);
   if (polynomials.rows() == 0) return false;

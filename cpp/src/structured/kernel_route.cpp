@@ -18,17 +18,20 @@ bool doubles_suffice(const KernelForm<S>& form, const Matrix<S>& kernel) {
          form.is_accurate(cost, projector.error(projector.refined_approx()));
 }
 
-// The polynomial of a guide's poles, as a row that acts on offset + p[index]. It is empty unless
-// they are the poles of one channel with one equation.
+// The polynomial of a guide's poles, as rows that act on offset + p[index], one on each channel.
+// It is empty unless there is an equation for each channel, with room for the polynomial.
 template <class S>
 ExtendedMatrix<S> kernel_of_poles(const KernelForm<S>& form, const Solution<S>& guide) {
   const Layout<S>& layout = form.data.layout;
-  if (guide.poles.empty() || form.d() > 1) return {};
+  if (guide.poles.empty()) return {};
   const std::optional<Mosaic> mosaic = recognise_mosaic(layout);
-  if (!mosaic || mosaic->channels() > 1) return {};
+  if (!mosaic || mosaic->channels() != form.d()) return {};
+  if (order_of<S>(guide.poles) >= mosaic->least_height()) return {};
   const ExtendedVector<S> polynomial = polynomial_with_roots<S>(all_poles<S>(guide.poles));
-  ExtendedMatrix<S> K = ExtendedMatrix<S>::Zero(1, layout.inner_rows);
-  for (Index k = 0; k < polynomial.size(); ++k) K(0, mosaic->rows[0][k]) = polynomial[k];
+  ExtendedMatrix<S> K = ExtendedMatrix<S>::Zero(form.d(), layout.inner_rows);
+  for (Index c = 0; c < form.d(); ++c) {
+    for (Index k = 0; k < polynomial.size(); ++k) K(c, mosaic->rows[c][k]) = polynomial[k];
+  }
   return K;
 }
 
@@ -102,7 +105,7 @@ class KernelRoute {
     if (!K.size()) return false;
     StructuredData<S> inner = form_.data;
     inner.layout = inner.layout.without_phi();
-    return !doubles_suffice(KernelForm<S>(std::move(inner), 1), narrowed(K));
+    return !doubles_suffice(KernelForm<S>(std::move(inner), K.rows()), narrowed(K));
   }
 
   // Adopts the first candidate that passes the test. Those before it that promise less than the
