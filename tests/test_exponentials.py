@@ -83,6 +83,17 @@ def test_two_tones_that_must_change_lobes_together(rng, at_each_thread_count):
     assert all(np.array_equal(first.approx, other.approx) for other in others)
 
 
+def test_a_wrong_lobe_that_the_other_tones_hide():
+    t = np.arange(500)
+    source = np.random.default_rng(25)
+    turns = 100 * np.sort(source.uniform(0.02, 0.45, 3))
+    envelopes = np.exp(np.outer(t, source.uniform(-1, 0, 3)) / 500)
+    modes = envelopes * np.cos(2 * np.pi * np.outer(t, turns) / 100 + source.uniform(0, 6, 3))
+    w = modes @ source.uniform(0.5, 2, 3) + 0.01 * source.normal(size=500)
+    fit = of.fit_exponentials(np.where(t % 100 < 10, w, np.nan), 6)
+    assert_allclose(100 * fit.frequencies, turns, atol=0.01)
+
+
 def test_the_order_of_bursts_is_chosen(rng):
     assert of.fit_exponentials(in_bursts(rng, 500, 100, 10, 2)[0]).order == 4
 

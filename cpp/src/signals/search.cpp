@@ -15,6 +15,10 @@ constexpr Index kExtension = 6;
 constexpr double kRaisedLobe = 0.27;
 // Other modes can take up part of what a wrong lobe leaves, but not all except this share.
 constexpr double kLeastLeft = 0.05;
+// Side lobes above this height come from short bursts. If those hold few samples, the other modes
+// can take up far more.
+constexpr double kBurstLobe = 0.9;
+constexpr double kLeastLeftInBursts = 1e-3;
 // A residual can be told from noise if noise has no peak above this share of its energy.
 constexpr double kTellingPeak = 0.1;
 
@@ -76,7 +80,9 @@ double PoleSearch<S>::weakest_mode(const PoleFit<S>& fit) const {
 template <class S>
 double PoleSearch<S>::wrong_lobe_gain(const PoleFit<S>& fit) const {
   if (!has_side_lobes_) return kInfinity;
-  return kLeastLeft * abs2(1 - abs2(signal_.side_lobe())) * weakest_mode(fit);
+  const bool is_pliable = signal_.side_lobe() > kBurstLobe && has_few_samples(signal_, fit);
+  return (is_pliable ? kLeastLeftInBursts : kLeastLeft) * abs2(1 - abs2(signal_.side_lobe())) *
+         weakest_mode(fit);
 }
 
 template <class S>
