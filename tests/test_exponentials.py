@@ -221,6 +221,14 @@ def test_too_high_an_order_is_harmless(rng, noise):
         assert abs(fit.predict(np.arange(260)) - clean).max() < 1e-8 + 5 * noise
 
 
+def test_spare_modes_do_not_chase_rounding_error(rng):
+    for _ in range(200):
+        w, _ = tones(rng, 60, 1, 0)
+        fit = of.fit_exponentials(w, 6)
+        assert fit.converged
+        assert_allclose(fit.approx, w, atol=1e-12)
+
+
 @pytest.mark.parametrize("is_complex", [False, True])
 def test_the_order_is_chosen(rng, is_complex):
     for count, noise, mean in (1, 0.3, 0), (3, 0.2, 2), (4, 0, 0):

@@ -7,6 +7,10 @@ namespace orthofit {
 namespace {
 
 constexpr double kLeastDamping = 1e-28;
+// Shares of the promised decrease, as in MINPACK: a step is taken if it gains more than the first,
+// and the next is shorter if it gains less than the second.
+constexpr double kLeastGain = 1e-4;
+constexpr double kPoorGain = 0.25;
 
 // Nielsen's rule, but quicker to trust a model that predicts well.
 double damping_after_success(double damping, double gain) {
@@ -110,15 +114,17 @@ bool LevenbergMarquardt::iterate(NonlinearProblem& problem, double tolerance, do
       return proposal.decrease <= tolerance * cost && finish(StopReason::tolerance);
     }
     const double gain = (cost - problem.try_proposal()) / proposal.decrease;
-    if (gain > 1e-4) {
+    // If rounding error can explain why a step fell short, no shorter one will do better.
+    const bool is_poor = !(gain >= kPoorGain);
+    if (is_poor && abs2(proposal.decrease) <= cost * problem.noise()) finish(StopReason::precision);
+    if (gain > kLeastGain) {
       problem.accept();
       linearised_ = false;
       damping_ = damping_after_success(damping_, gain);
-      if (gain < 0.25)
-        damping_ = std::max(damping_, proposal.decrease / proposal.squared_length / 4);
+      if (is_poor) damping_ = std::max(damping_, proposal.decrease / proposal.squared_length / 4);
       return true;
     }
-    if (abs2(proposal.decrease) <= cost * problem.noise()) return finish(StopReason::precision);
+    if (finished_) return false;
     damping_ = damping_after_failure(damping_, proposal, failures++);
     check_interrupt();
   }
