@@ -10,8 +10,10 @@ double side_lobe_height(const Signal<S>& signal) {
   constexpr Index kMostBlocks = 4096;
   const Record<S>& record = signal.records[0];
   if (!record.weights) return 0;
-  // The weights of a long record are summed in blocks, unless that could hide short bursts.
-  const bool is_sparse = 4 * signal.observed < record.length;
+  // The weights of a long record are summed in blocks. That could hide short bursts where fewer
+  // than one sample in this many is observed.
+  constexpr Index kSparseRatio = 4;
+  const bool is_sparse = kSparseRatio * signal.observed < record.length;
   const Index block = is_sparse ? 1 : 1 + (record.length - 1) / kMostBlocks;
   Eigen::ArrayXd sums(record.length / block);
   for (Index i = 0; i < sums.size(); ++i) {
