@@ -32,6 +32,11 @@ class NonlinearProblem {
   virtual void accept() = 0;
 };
 
+// Costs that differ by less than this are equal to within a hundred rounding errors.
+inline double rounding_cost(const NonlinearProblem& fit) { return 1e4 * fit.noise(); }
+
+inline bool is_exact_fit(const NonlinearProblem& fit) { return fit.cost() <= rounding_cost(fit); }
+
 // Proposals from the triangle [R z] of [J r].
 template <class S>
 class DampedSteps {

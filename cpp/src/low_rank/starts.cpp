@@ -108,7 +108,7 @@ Minimum search(const SparseLines& data, Unknowns unknowns, const Matrix<double>&
       if (cost < tally.best || !best.problem) tally.best = cost, best = std::move(attempt);
     }
     const bool settled =
-        tally.best <= 1e4 * best.problem->noise() || std::min(unknowns.inner, unknowns.outer) == 0;
+        tally.best <= rounding_cost(*best.problem) || std::min(unknowns.inner, unknowns.outer) == 0;
     more = asked ? tally.starts < asked : !settled && tally.wants_more();
   }
 

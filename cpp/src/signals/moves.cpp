@@ -165,7 +165,7 @@ Poles PoleSearch<S>::best_order() const {
   const auto criterion = [&](const PoleFit<S>& fit) {
     const double parameters = numbers - signal_.freedom(fit.projection().order);
     // The second term corrects BIC where the parameters use up much of a short record.
-    return numbers * std::log(std::max(fit.cost(), 1e4 * fit.noise())) +
+    return numbers * std::log(std::max(fit.cost(), rounding_cost(fit))) +
            parameters * std::log(numbers) * numbers / (numbers - parameters);
   };
   const Index most = std::clamp<Index>(signal_.observed / 3, 1, kMostChosen);
@@ -187,7 +187,7 @@ Poles PoleSearch<S>::best_order() const {
     Fits fits = rough_fits(starts, 12);
     by_order.push_back(LobeSearch<S>(*this).after_single_moves(std::move(cheapest(fits))));
     if (criterion(by_order.back()) < criterion(by_order[best - 1])) best = order;
-    if (by_order.back().cost() <= 1e4 * by_order.back().noise()) break;
+    if (is_exact_fit(by_order.back())) break;
   }
   // A lower order may have missed its best minimum, which dropping modes from this one finds.
   PoleFit<S> chosen = by_order[best - 1];

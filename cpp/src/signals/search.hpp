@@ -72,17 +72,6 @@ void sort_distinct(std::vector<PoleFit<S>>& fits) {
   fits.erase(std::unique(fits.begin(), fits.end(), same), fits.end());
 }
 
-// Costs that differ by less than this are equal to within a hundred rounding errors.
-template <class S>
-double rounding_cost(const PoleFit<S>& fit) {
-  return 1e4 * fit.noise();
-}
-
-template <class S>
-bool is_exact_fit(const PoleFit<S>& fit) {
-  return fit.cost() <= rounding_cost(fit);
-}
-
 // Whether each mode of this fit is worth several times all that is left in its residual.
 template <class S>
 bool outweighs_residual(const PoleFit<S>& fit) {

@@ -139,7 +139,7 @@ std::vector<KernelFit<S>> race(const KernelForm<S>& form, const std::vector<Matr
       if (!join(fit, distinct)) distinct.push_back(std::move(fit));
     }
     done = std::move(distinct);
-    if (!done.empty() && done[0].cost() <= 1e4 * done[0].noise()) break;
+    if (!done.empty() && is_exact_fit(done[0])) break;
 
     running.clear();
     const double lowest = std::min(moving.empty() ? kInfinity : moving[0].cost(),

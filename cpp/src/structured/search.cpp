@@ -120,13 +120,13 @@ bool search_system(const KernelForm<double>& form, const Matrix<double>& T, Rand
     return true;
 
   // Where hardly any starts agree, the cost is rugged and early progress says little.
-  const bool rugged = minima[0].support == 1 && minima[0].cost() > 1e4 * minima[0].noise();
+  const bool rugged = minima[0].support == 1 && minima[0].cost() > rounding_cost(minima[0]);
   if (rugged)
     minima = race(form, each_descended(form, search.starts, progress, counts), progress, {}, counts,
                   std::move(minima));
   for (int round = 0, futile = 0; round < kMostRounds && futile < (rugged ? 3 : 1); ++round) {
     const double before = minima[0].cost();
-    if (progress.stopped() || before <= 1e4 * minima[0].noise()) break;
+    if (progress.stopped() || before <= rounding_cost(minima[0])) break;
     const auto starts =
         relocated_starts(choices[round % choices.size()], minima[0].kernel(), random);
     minima = race(form, starts, progress, {}, counts, std::move(minima));
