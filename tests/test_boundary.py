@@ -84,10 +84,3 @@ def test_a_callback_that_raises_leaves_no_references_behind(error):
             of.nmf(D, 2, callback=callback)
             pytest.fail("the exception was lost")
     assert (sys.getrefcount(D), sys.getrefcount(callback)) == before
-
-
-def test_a_stored_summary_names_no_private_module():
-    summary = of.regress(A, Y).summary()
-    stored = pickle.dumps(summary)
-    assert b"orthofit" not in stored
-    assert pickle.loads(stored) == summary

@@ -99,6 +99,18 @@ def test_format_1_results_draw_without_their_data():
         fit.plot(Figure().subplots(), kind="residual")
 
 
+def test_a_stored_summary_names_no_private_module():
+    summary = of.regress(A, Y).summary()
+    stored = pickle.dumps(summary)
+    assert b"orthofit" not in stored
+    assert pickle.loads(stored) == summary
+
+
+def test_a_summary_that_was_stored_under_its_private_class_opens():
+    stored = b"\x80\x02corthofit._linear.regression_result\n_Table\nVcoef\n\x85\x81."
+    assert pickle.loads(stored) == "coef"
+
+
 def damages(state):
     fields = state["fields"]
     yield state | {"format_version": FORMAT_VERSION + 1}, f"format {FORMAT_VERSION + 1}"

@@ -1,0 +1,1 @@
+"""A name that old pickles refer to. Nothing imports it but their loading."""
