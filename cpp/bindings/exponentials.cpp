@@ -178,8 +178,7 @@ struct SignalFit {
 
 template <class S>
 SignalFit<S> fit_exponentials(VectorView<const S> w, std::optional<Index> order,
-                              std::optional<VectorView<const double>> weights,
-                              ExponentialOptions options) {
+                              OptionalVector weights, ExponentialOptions options) {
   options.weights = or_null(weights);
   SignalFit<S> fit;
   fit.approx = Array<S>::empty({w.size});
@@ -223,8 +222,7 @@ struct SignalStackFit {
 // Each row of w is a signal.
 template <class S>
 SignalStackFit<S> fit_exponentials_stack(MatrixView<const S> w, std::optional<Index> order,
-                                         std::optional<MatrixView<const double>> weights,
-                                         const ExponentialOptions& options,
+                                         OptionalMatrix weights, const ExponentialOptions& options,
                                          const StackOptions& stack_options) {
   SignalStackFit<S> fit;
   fit.approx = Array<S>::empty({w.rows, w.cols});

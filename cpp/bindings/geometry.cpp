@@ -17,6 +17,7 @@ void describe(Fields& fields, SphereView<const double>& sphere) {
   fields.add("radius", sphere.radius);
 }
 
+// The weights are a parameter, because one problem has them in its options and a stack does not.
 void describe(Fields& fields, EllipsoidOptions& options) {
   fields.option("method", options.method);
   fields.option("init", options.init);
@@ -29,10 +30,6 @@ void describe(Fields& fields, SphereOptions& options) {
 }
 
 namespace {
-
-// The weights are a parameter, because one problem has them in its options and a stack does not.
-using PointWeights = std::optional<VectorView<const double>>;
-using StackWeights = std::optional<MatrixView<const double>>;
 
 struct QuadricFit {
   Array<double> A, b;
@@ -59,7 +56,7 @@ QuadricFit fit_quadric(MatrixView<const double> points, QuadricMethod method) {
 }
 
 // Allocates the summaries of a stack, and points the solver's outputs at them.
-compiled::PointStack point_stack(StackView<const double> points, const StackWeights& weights,
+compiled::PointStack point_stack(StackView<const double> points, const OptionalMatrix& weights,
                                  IterationStack& summaries) {
   summaries.allocate(points.count);
   compiled::PointStack stack;
@@ -90,8 +87,8 @@ struct EllipsoidFit {
   }
 };
 
-EllipsoidFit<IterationSummary> fit_ellipsoid(MatrixView<const double> points, PointWeights weights,
-                                             EllipsoidOptions options) {
+EllipsoidFit<IterationSummary> fit_ellipsoid(MatrixView<const double> points,
+                                             OptionalVector weights, EllipsoidOptions options) {
   const Index d = points.cols;
   compiled::check_points(points.rows, d);
   options.weights = or_null(weights);
@@ -105,7 +102,7 @@ EllipsoidFit<IterationSummary> fit_ellipsoid(MatrixView<const double> points, Po
 }
 
 EllipsoidFit<IterationStack> fit_ellipsoid_stack(StackView<const double> points,
-                                                 StackWeights weights,
+                                                 OptionalMatrix weights,
                                                  const EllipsoidOptions& options,
                                                  const StackOptions& stack_options) {
   const Index d = points.first.cols;
@@ -152,7 +149,8 @@ struct SphereFit {
   }
 };
 
-SphereFit fit_sphere(MatrixView<const double> points, PointWeights weights, SphereOptions options) {
+SphereFit fit_sphere(MatrixView<const double> points, OptionalVector weights,
+                     SphereOptions options) {
   options.weights = or_null(weights);
   SphereFit fit;
   fit.center = Array<double>::empty({points.cols});
@@ -173,7 +171,7 @@ struct SphereStackFit {
   }
 };
 
-SphereStackFit fit_sphere_stack(StackView<const double> points, StackWeights weights,
+SphereStackFit fit_sphere_stack(StackView<const double> points, OptionalMatrix weights,
                                 const SphereOptions& options, const StackOptions& stack_options) {
   SphereStackFit fit;
   fit.center = Array<double>::empty({points.count, points.first.cols});

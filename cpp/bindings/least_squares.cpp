@@ -297,8 +297,7 @@ struct TradeoffCurve {
 };
 
 template <class S>
-TradeoffCurve<S> tradeoff(MatrixView<const S> A, const RightSides<S>& y,
-                          std::optional<VectorView<const double>> mu,
+TradeoffCurve<S> tradeoff(MatrixView<const S> A, const RightSides<S>& y, OptionalVector mu,
                           const RidgeOptions<S>& options) {
   const Index size = mu ? mu->size : compiled::kDefaultCurveSize;
   TradeoffCurve<S> arrays;

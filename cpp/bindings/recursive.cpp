@@ -50,8 +50,6 @@ void describe(Fields& fields, AccumulatorState& state) {
 
 namespace {
 
-using OptionalWeights = std::optional<VectorView<const double>>;
-
 // ---- RLS.
 
 // An update takes about n^2 + kUpdateOverhead operations. The count decides only whether the GIL is
@@ -87,7 +85,7 @@ struct RlsMethods {
   }
 
   static RlsRun<S> run(Shared* self, MatrixView<const S> A, VectorView<const S> y,
-                       OptionalWeights weights, bool with_path) {
+                       OptionalVector weights, bool with_path) {
     RlsRun<S> result;
     result.errors = Array<S>::empty({A.rows});
     if (with_path) result.path = Array<S>::empty({A.rows, A.cols});
@@ -244,8 +242,8 @@ struct AccumulatorMethods {
   }
 
   static void add(Shared* self, MatrixView<const double> A, MatrixView<const double> y,
-                  OptionalWeights weights, Index first_row) {
-    const double operations = qr_operations(A, y.cols) + qr_operations(y, y.cols);
+                  OptionalVector weights, Index first_row) {
+    const double operations = augmented_qr_operations(A, y);
     self->use([&](Accumulator& rows) {
       compute(operations, [&] { rows.add(A, y, or_null(weights), first_row); });
     });

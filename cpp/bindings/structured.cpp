@@ -117,8 +117,7 @@ Array<S> kernel_from_image(MatrixView<const S> image) {
 }
 
 GcdSummary approximate_gcd(const std::vector<VectorView<const double>>& polynomials, Index degree,
-                           std::optional<VectorView<const double>> init,
-                           const IterationOptions& iteration) {
+                           OptionalVector init, const IterationOptions& iteration) {
   return compute(
       [&] { return compiled::approximate_gcd(polynomials, degree, iteration, or_null(init)); });
 }
@@ -139,7 +138,7 @@ struct VarproMethods {
   using Shared = Locked<Varpro>;
 
   static std::unique_ptr<Shared> create(VectorView<const double> p, const Structure* structure,
-                                        std::optional<VectorView<const double>> weights) {
+                                        OptionalVector weights) {
     return compute([&] { return std::make_unique<Shared>(p, *structure, or_null(weights)); });
   }
 

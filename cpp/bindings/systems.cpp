@@ -68,8 +68,7 @@ IdentifiedSystem identify(const std::vector<SystemRecord>& records, Index lag,
   return fit;
 }
 
-Array<double> simulate(const StateSpace& model, MatrixView<const double> u,
-                       std::optional<VectorView<const double>> x0) {
+Array<double> simulate(const StateSpace& model, MatrixView<const double> u, OptionalVector x0) {
   Array<double> y = Array<double>::empty({u.rows, model.outputs});
   raise_unless_ok(compute([&] { return compiled::simulate(model, u, or_null(x0), y.data()); }));
   return y;

@@ -24,8 +24,8 @@ WithAmbiguous<TlsFit<S>> tls(MatrixView<const S> A, const RightSides<S>& y,
   TlsFit<S>& fit = found.answer;
   fit.allocate(y.sides, A.cols, options);
   const double columns = double(A.cols + y.cols);
-  const double operations = qr_operations(A, y.cols) + qr_operations(y, y.cols) +
-                            kSvdOperations * columns * columns * columns;
+  const double operations =
+      augmented_qr_operations(A, y) + kSvdOperations * columns * columns * columns;
   fit.summary = compute(operations, [&] {
     return compiled::tls(A, y, options, fit.x.matrix(), fit.singular_values.data(),
                          &found.ambiguous);

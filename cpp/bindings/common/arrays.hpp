@@ -78,6 +78,10 @@ std::vector<S> copy_of(VectorView<const S> view) {
   return copy;
 }
 
+// Real arguments that may be None, such as weights.
+using OptionalVector = std::optional<VectorView<const double>>;
+using OptionalMatrix = std::optional<MatrixView<const double>>;
+
 // The library takes a null view for an argument that was not given.
 template <class View>
 View or_null(const std::optional<View>& view) {

@@ -79,6 +79,12 @@ double qr_operations(const MatrixView<T>& A, Index k = 0) {
   return double(A.rows) * double(A.cols) * double(A.cols + k);
 }
 
+// The same for a QR factorisation of [A y].
+template <class T>
+double augmented_qr_operations(const MatrixView<T>& A, const MatrixView<T>& y) {
+  return qr_operations(A, y.cols) + qr_operations(y, y.cols);
+}
+
 // ---- Options.
 
 inline void describe(Fields& fields, RankOptions& options) {

@@ -15,7 +15,7 @@ namespace orthofit::bindings {
 // The forks between this process and the one that imported the module.
 inline int fork_count = 0;
 
-// A thread that waits for an object looks for Ctrl-C this often, which a person takes for at once.
+// A thread that waits for an object looks for Ctrl-C this often, so that nobody notices a delay.
 constexpr std::chrono::milliseconds kSignalInterval(50);
 
 template <class T>
