@@ -82,6 +82,17 @@ def test_an_infinite_entry_is_named_as_one_of_D(problem):
         of.dask.lra(da.from_array(D, (100, -1)), 2)
 
 
+@pytest.mark.parametrize("bad", [np.nan, np.inf])
+def test_lra_refuses_an_entry_in_the_words_of_the_extension(problem, bad):
+    D, y = problem
+    D[432, 1] = bad
+    with pytest.raises(ValueError, match="finite") as in_memory:
+        of.lstsq(D, y)
+    with pytest.raises(ValueError, match="finite") as in_blocks:
+        of.dask.lra(da.from_array(D, (100, -1)), 2)
+    assert str(in_blocks.value) == "D" + str(in_memory.value).removeprefix("A")
+
+
 @pytest.fixture
 def table(rng):
     """`y` fits exactly, so any wrong pair of rows shows. `group` repeats, and `key` does not."""

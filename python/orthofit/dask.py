@@ -237,6 +237,7 @@ def _add_shifted(origin: Array, first_row: int, D: Array) -> Accumulator:
 
 
 def _require_finite(D: Array, first_row: int) -> None:
+    """Refuses an entry in the words that the extension has for any other argument."""
     bad_entries = np.argwhere(~np.isfinite(D))
     if len(bad_entries) == 0:
         return
