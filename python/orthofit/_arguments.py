@@ -2,6 +2,7 @@
 
 A call first pairs its data with `paired`, which computes Dask collections and compares labels. It
 then converts each array with `as_array`, and each option with a function such as `as_integer`.
+Where a call can take only microseconds, it skips `paired` if its main arguments are NumPy arrays.
 """
 
 from ._arrays import (
@@ -22,10 +23,12 @@ from ._labels import (
     column_names,
     index_marks,
     paired,
+    require_columns,
     row_names,
     same_index,
     same_labels,
     same_order,
+    series_name,
     table_by_name,
 )
 from ._lazy import computed
@@ -42,10 +45,8 @@ from ._options import (
     optional_integer,
     optional_number,
 )
-from ._types import Array
 
 __all__ = [
-    "Array",
     "COMPLEX",
     "Names",
     "REAL",
@@ -72,10 +73,12 @@ __all__ = [
     "optional_number",
     "optional_real",
     "paired",
+    "require_columns",
     "row_names",
     "same_index",
     "same_labels",
     "same_order",
     "same_type",
+    "series_name",
     "table_by_name",
 ]

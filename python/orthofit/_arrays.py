@@ -1,6 +1,7 @@
 """The one conversion from the data that users hold to the arrays that the extension takes.
 
-Only types and numbers of axes are checked here. Sizes and values are checked in C++.
+Types and numbers of axes are checked here. Sizes and values are left to the extension, except for
+the gaps that `as_unmasked` refuses.
 """
 
 import datetime

@@ -35,4 +35,4 @@ class Status(IntEnum):
     """Alone, it would have raised `NoSolutionError`."""
 
 
-ALL_WELL = cast(IntOrArray, Status.OK)  # the status of a single problem
+STATUS_OK = cast(IntOrArray, Status.OK)  # in the type of the field `status`

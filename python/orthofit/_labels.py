@@ -177,6 +177,12 @@ def row_names(value: Any) -> Names:
     return _as_text(axes[-1]) if axes else column_names(value)
 
 
+def series_name(value: Any) -> Names:
+    """The name of a Series or a DataArray, as the label of its one column; none if it has none."""
+    label = getattr(value, "name", None)
+    return () if label is None else (str(label),)
+
+
 def by_name(value: Any, name: str, known: Names) -> Any:
     """A table, or a Series as one row, with its columns in the `known` order of an earlier call.
 
@@ -187,16 +193,21 @@ def by_name(value: Any, name: str, known: Names) -> Any:
     given = row_names(value)
     if given == known or set(given).isdisjoint(known):
         return value
-    absent = [column for column in known if column not in given]
-    if absent:
-        if not column_names(value):
-            return value  # such as a window that moves along a time series
-        raise ValueError(f"{name} has no column {absent[0]!r}, which the fit had")
+    if not set(known).issubset(given) and not column_names(value):
+        return value  # such as a window that moves along a time series
+    require_columns(given, name, known)
     known_repeat = len(set(known)) < len(known)
     given_repeat = sum(column in known for column in given) > len(known)
     if known_repeat or given_repeat:
         raise ValueError(f"{name} cannot be matched by its labels, which repeat; {_BY_POSITION}")
     return with_columns(value, [given.index(column) for column in known])
+
+
+def require_columns(given: Names, name: str, known: Names) -> None:
+    """Refuses labels that lack one of the `known` ones."""
+    for column in known:
+        if column not in given:
+            raise ValueError(f"{name} has no column {column!r}, which the fit had")
 
 
 def table_by_name(value: Any, name: str, known: Names) -> Any:

@@ -37,7 +37,7 @@ class Result:
 
     def __repr__(self) -> str:
         fields = (field for field in dataclasses.fields(self) if field.repr)
-        parts = (f"{field.name}={_brief(getattr(self, field.name))}" for field in fields)
+        parts = (f"{field.name}={brief(getattr(self, field.name))}" for field in fields)
         return f"{type(self).__name__}({', '.join(parts)})"
 
 
@@ -56,7 +56,8 @@ def _is_array(value: Any) -> bool:
     return value.ndim > 0 and value.dtype in (np.float64, np.complex128, np.int64)
 
 
-def _brief(value: Any) -> str:
+def brief(value: Any) -> str:
+    """A value as a repr shows it."""
     if isinstance(value, np.ndarray):
         if value.ndim != 1 or value.size > _MOST_ENTRIES_SHOWN:
             return f"<array {value.shape}>"

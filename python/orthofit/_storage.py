@@ -1,7 +1,7 @@
 """The state in a pickle: fields, with a format version and a checksum.
 
 Format 1 has no checksum. Format 2 has one, and adds the fields for plots and for pandas labels.
-Format 3 adds the fields that each class names in its call of `restored`.
+Format 3 adds the fields that each class gives `restored` as `added_in_3`.
 """
 
 import zlib

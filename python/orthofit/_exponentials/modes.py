@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from .. import _core, _plots
 from .._arguments import as_array, as_choice, as_real_array
-from .._errors import ALL_WELL
+from .._errors import STATUS_OK
 from .._iteration import StackableResult
 from .._results import Result, make
 from .._types import Array, FloatOrArray, IntOrArray
@@ -69,7 +69,7 @@ class ExponentialFit(StackableResult):
     """The time of the first sample."""
     _terms: Array = field(repr=False)  # the model, as a table that only the extension reads
     _length: int = field(repr=False)  # of the record
-    status: IntOrArray = field(default=ALL_WELL, repr=False)
+    status: IntOrArray = field(default=STATUS_OK, repr=False)
     """A `Status` for each problem of a stack."""
     _data: Array | None = field(default=None, repr=False)
 

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from .. import _core, _plots
 from .._arguments import Names, as_choice, as_real_array, by_name
-from .._errors import ALL_WELL
+from .._errors import STATUS_OK
 from .._iteration import StackableResult
 from .._results import make
 from .._stacks import flattened, unflattened
@@ -36,7 +36,7 @@ class EllipsoidResult(StackableResult):
     """Descending."""
     axes: Array
     """Their directions, as columns. The largest entry of each is positive."""
-    status: IntOrArray = field(default=ALL_WELL, repr=False)
+    status: IntOrArray = field(default=STATUS_OK, repr=False)
     """A `Status` for each problem of a stack."""
     _sample: _plots.Sample = field(default=(), repr=False)  # the points and their weights
     _columns: Names = field(default=(), repr=False)
@@ -113,7 +113,7 @@ class SphereResult(StackableResult):
     """``(d,)``, after the leading axes of a stack, as in every field."""
     radius: FloatOrArray
     """In the units of the points."""
-    status: IntOrArray = field(default=ALL_WELL, repr=False)
+    status: IntOrArray = field(default=STATUS_OK, repr=False)
     """A `Status` for each problem of a stack."""
     _sample: _plots.Sample = field(default=(), repr=False)  # the points and their weights
     _columns: Names = field(default=(), repr=False)

@@ -16,7 +16,7 @@ from .._arguments import (
     paired,
     same_type,
 )
-from .._errors import ALL_WELL
+from .._errors import STATUS_OK
 from .._progress import counting_problems
 from .._results import Result, make
 from .._stacks import optional_flattened, unflattened, unflattened_fields
@@ -35,7 +35,7 @@ class LstsqResult(Result):
     """The weighted residual sum of squares: a number, or one per right-hand side."""
     rank: IntOrArray
     """The rank of `A`; -1 for a problem of a stack that failed."""
-    status: IntOrArray = field(default=ALL_WELL, repr=False)
+    status: IntOrArray = field(default=STATUS_OK, repr=False)
     """A `Status` for each problem of a stack."""
 
 

@@ -12,7 +12,10 @@ from .kept import MOST_POINTS
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_CURVE_POINTS = 400
+_CURVE_POINTS = 400  # enough for a curve to look smooth
+# The more dots there are, the smaller they are drawn. The limits are chosen by eye.
+_MOST_LARGE_DOTS = 100
+_MOST_MEDIUM_DOTS = 1000
 # A legend with more entries than this would hide the data, and is left out.
 _MOST_LEGEND_ENTRIES = 12
 # Matplotlib's search for the best place for a legend is slow among more points than this.
@@ -110,10 +113,9 @@ def _channels(values: Array, names: Sequence[str]) -> list[tuple[str, Array]]:
 
 
 def _dot_style(count: int) -> dict[str, Any]:
-    """The more dots there are, the smaller they are drawn."""
-    if count <= 100:
+    if count <= _MOST_LARGE_DOTS:
         size = 6.0
-    elif count <= 1000:
+    elif count <= _MOST_MEDIUM_DOTS:
         size = 3.5
     else:
         size = 2.0

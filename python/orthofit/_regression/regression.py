@@ -14,6 +14,7 @@ from .._arguments import (
     drops_missing,
     optional_real,
     paired,
+    series_name,
 )
 from .._least_squares.ambiguous import warn_of_columns
 from .._results import make
@@ -119,7 +120,7 @@ def polyfit(
         known_variance=bool(known_variance),
         drop_missing=drops_missing(missing),
     )
-    name = _name(t, "t")
+    (name,) = series_name(t) or ("t",)
     powers = ("intercept", name, *(f"{name}^{j}" for j in range(2, degree + 1)))
     fields = {
         **answer,
@@ -130,15 +131,10 @@ def polyfit(
     return make(RegressionResult, fields)
 
 
-def _name(series: object, default: str) -> str:
-    label = getattr(series, "name", None)
-    return default if label is None else str(label)
-
-
 def _default_names(X: object, rows: Array) -> Names:
     """The names of the regressors if `X` is not a table with labels."""
     if rows.ndim == 1:
-        return (_name(X, "x"),)
+        return series_name(X) or ("x",)
     return tuple(f"x{j}" for j in range(rows.shape[1]))
 
 

@@ -17,6 +17,7 @@ from .._arguments import (
     column_names,
     optional_real,
     paired,
+    require_columns,
     row_names,
 )
 from .._results import Result
@@ -190,7 +191,6 @@ class RegressionResult(Result):
 def _named_columns(X: Any, names: tuple[str, ...]) -> Any:
     """The columns of `X` in the order of `names`, if it has labels."""
     labels = row_names(X)
-    absent = [name for name in names if name not in labels]
-    if labels and absent:
-        raise ValueError(f"X has no column {absent[0]!r}, which the fit had")
+    if labels:
+        require_columns(labels, "X", names)
     return by_name(X, "X", names)

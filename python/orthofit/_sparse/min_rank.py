@@ -21,7 +21,7 @@ from .._progress import counting_iterations
 from .._results import make
 from .._structured.sampling import require_even_parameters
 from .._structured.structures import Structure, as_structure
-from .._types import Array, Callback
+from .._types import Array, Callback, OnFailure
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -58,7 +58,7 @@ def min_rank(
     structure: Structure | None = None,
     max_cost: float = 0,
     weights: ArrayLike | None = None,
-    on_failure: Literal["raise", "nan"] = "raise",
+    on_failure: OnFailure = "raise",
     init: MinRankResult | ArrayLike | None = None,
     max_iterations: int | None = None,
     tolerance: float | None = None,

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from .. import _core
 from .._arguments import COMPLEX, as_array, as_integer, as_integers, as_real_array, paired
+from .._results import brief
 from .._storage import refusing_damage, restored, stored
 from .._types import Array
 
@@ -37,7 +38,7 @@ class Structure:
 
     def __repr__(self) -> str:
         given = {name: value for name, value in self._arguments.items() if value is not None}
-        shown = (f"{name}={_brief(value)}" for name, value in given.items())
+        shown = (f"{name}={brief(value)}" for name, value in given.items())
         return f"{type(self).__name__}({', '.join(shown)})"
 
     def __getstate__(self) -> dict[str, Any]:
@@ -128,7 +129,3 @@ def _sizes(sizes: Iterable[int], name: str) -> list[int]:
 def _entries(matrix: Array | None) -> Array | None:
     """By rows and complex, as the extension keeps them."""
     return None if matrix is None else matrix.astype(COMPLEX).ravel()
-
-
-def _brief(value: object) -> str:
-    return f"<array {value.shape}>" if isinstance(value, np.ndarray) else str(value)

@@ -16,6 +16,7 @@ from .._arguments import (
     row_names,
     same_labels,
     same_order,
+    series_name,
 )
 from .._containers import Container, container_of
 from .._sampling import require_even_record
@@ -99,11 +100,7 @@ def weighted_record(u: Any, y: Any, weights: Any) -> "_core.SystemRecord":
 
 def _channel_names(value: Any) -> Names:
     """The labels of a table's columns, or the name of a series."""
-    names = column_names(value)
-    label = getattr(value, "name", None)
-    if names or label is None:
-        return names
-    return (str(label),)
+    return column_names(value) or series_name(value)
 
 
 def _check_labels(weights: Any, u: Any, y: Any, channels: Names, length: int) -> None:

@@ -19,7 +19,7 @@ from .._arguments import (
     paired,
     same_type,
 )
-from .._errors import ALL_WELL
+from .._errors import STATUS_OK
 from .._least_squares.ambiguous import warn_of_columns, warn_of_stack
 from .._least_squares.arguments import stacked_problems
 from .._progress import counting_problems
@@ -45,7 +45,7 @@ class TlsResult(Result):
     """Of the noisy columns of ``[A y]``, once the exact ones are projected out."""
     exact: tuple[int, ...] = field(repr=False)
     """The columns of `A` that were taken as free of noise."""
-    status: IntOrArray = field(default=ALL_WELL, repr=False)
+    status: IntOrArray = field(default=STATUS_OK, repr=False)
     """A `Status` for each problem of a stack."""
     _columns: Names = field(default=(), repr=False)
     _y_columns: Names = field(default=(), repr=False)

@@ -119,9 +119,8 @@ def ridge(
     A: Any, y: Any, mu: float, *, B: Any = None, z: Any = None, weights: ArrayLike | None = None
 ) -> SimpleNamespace:
     """``x = (AᴴWA + mu BᴴB)⁺ (AᴴWy + mu Bᴴz)``, with `j1` and `j2`."""
-    roots = np.sqrt(np.ones(len(A)) if weights is None else weights)
-    A = (roots * np.transpose(A)).T
-    y = (roots * np.transpose(y)).T
+    A = _whitened(A, weights)
+    y = _whitened(y, weights)
     B = np.eye(A.shape[1]) if B is None else B
     z = np.zeros((len(B), *y.shape[1:])) if z is None else z
     fit = multiobjective([(A, y, 1), (B, z, mu)])

@@ -9,8 +9,9 @@ from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .. import RLS, Accumulator
-from .._arguments import Array, as_integer, as_real_array, computed
+from .._arguments import as_integer, as_real_array, computed
 from .._least_squares.ambiguous import warn_of_named
+from .._types import Array
 from ._validation import row_weights, unmasked
 
 # The intercept's column in RLS. Its coefficient is then too small for the ridge or the least-norm

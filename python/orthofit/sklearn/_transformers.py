@@ -13,9 +13,9 @@ from sklearn.utils import check_array, check_random_state, check_scalar
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .. import ConvergenceWarning, lra, lstsq, nmf, nnls
-from .._arguments import Array, computed
+from .._arguments import computed
 from .._low_rank.weights import entry_weights
-from .._types import Seed
+from .._types import Array, Seed
 from ._validation import checked_weights, row_weights, unmasked
 
 Fitted = TypeVar("Fitted", bound="_Factorisation")

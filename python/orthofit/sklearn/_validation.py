@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._arguments import Array, as_real_array, column_names
+from .._arguments import as_real_array, column_names
 from .._containers import Container, container_of, holds_containers
+from .._types import Array
 
 
 def unmasked(data: Any) -> Any:
