@@ -15,6 +15,8 @@
 //     Fit fit(exact data + probe.noise * random, exact parameters + probe.offset * random);
 //     check_jacobian(fit, probe);
 //   }
+//
+// Code that returns a derivative is compared with central differences by check_derivative().
 #pragma once
 
 #include <functional>
@@ -83,19 +85,82 @@ inline void check_jacobian(NonlinearProblem& problem, Probe probe) {
   }
 }
 
-// For code that returns its derivative. J must be that of the column f(x) at the real x, by central
-// differences, whose errors of step^2 and epsilon / step are both far below the tolerance.
-inline void check_derivative(const std::function<Plain(const Plain&)>& f, const Plain& x,
-                             const Plain& J) {
-  constexpr double kStep = 1e-6;
+// For a problem whose model has the exact Hessian, near a minimum. The gain is then 1 for every
+// damping, however large the residual.
+inline void check_hessian(NonlinearProblem& problem) {
+  CHECK_AT_MOST(jacobian_errors(problem, kNearExactFit).gain, kGainTolerance);
+}
+
+// It takes a real column to a column.
+using ColumnFunction = std::function<Plain(const Plain&)>;
+
+// The Jacobian of f at x. The step is about 1e-6, and is a power of two so that a test can make the
+// points exact.
+inline Plain central_differences(const ColumnFunction& f, const Plain& x) {
+  constexpr double kStep = 0x1p-20;
+  Plain J(f(x).rows(), x.rows());
+  const Plain steps = kStep * Plain::identity(x.rows());
+  for (Index j = 0; j < x.rows(); ++j) {
+    J.set_block(0, j, (0.5 / kStep) * (f(x + steps.col(j)) - f(x - steps.col(j))));
+  }
+  return J;
+}
+
+// For code that returns its derivative. J must be the Jacobian of f at x. The errors of central
+// differences, step^2 and epsilon / step, are both far below the tolerance.
+inline void check_derivative(const ColumnFunction& f, const Plain& x, const Plain& J) {
   constexpr double kTolerance = 1e-7;
-  CHECK(J.cols() == x.rows());
+  const Plain errors = J - central_differences(f, x);
+  CHECK(J.norm() > 0);
   for (Index j = 0; j < x.rows(); ++j) {
     const Case c("column", j);
-    const Plain step = kStep * Plain::identity(x.rows()).col(j);
-    const Plain slope = (0.5 / kStep) * (f(x + step) - f(x - step));
-    CHECK_AT_MOST((J.col(j) - slope).norm(), kTolerance * J.norm());
+    CHECK_AT_MOST(errors.col(j).norm(), kTolerance * J.norm());
   }
+}
+
+// ---- Data for the problems
+
+template <class S>
+Plain perturbed(Sampler<S>& sample, const Plain& M, double size) {
+  return M + size * sample.matrix(M.rows(), M.cols());
+}
+
+enum class Weights { none, uneven, with_gaps, with_exact };
+constexpr Weights kWeights[] = {Weights::none, Weights::uneven, Weights::with_gaps,
+                                Weights::with_exact};
+
+inline Vector<double> weights_of(Weights kind, Index size) {
+  Plain weights = kind == Weights::none ? ones(size) : Sampler<double>().positive(size);
+  if (kind == Weights::with_gaps) {
+    for (Index i = 3; i < size; i += 11) weights(i) = 0;
+  }
+  if (kind == Weights::with_exact) weights(size / 2) = kInfinity;
+  return to_vector<double>(weights);
+}
+
+// A sum of the modes with these poles, or its real part. It is of size 1.
+template <class S>
+Plain modal_signal(const std::vector<Complex>& poles, Index length) {
+  Plain signal(length, 1);
+  for (const Complex pole : poles) {
+    const double peak = std::max(1.0, std::pow(std::abs(pole), length));
+    for (Index t = 0; t < length; ++t) signal(t) += std::pow(pole, t) / peak;
+  }
+  return to_vector<S>(signal);
+}
+
+// The rows of M, one after another, as a column.
+inline Plain flattened(const Plain& M) {
+  Plain column(M.rows() * M.cols(), 1);
+  for (Index e = 0; e < column.rows(); ++e) column(e) = M(e / M.cols(), e % M.cols());
+  return column;
+}
+
+// The inverse of flattened().
+inline Plain reshaped(const Plain& column, Index cols) {
+  Plain M(column.rows() / cols, cols);
+  for (Index e = 0; e < column.rows(); ++e) M(e / cols, e % cols) = column(e);
+  return M;
 }
 
 }  // namespace orthofit::testing

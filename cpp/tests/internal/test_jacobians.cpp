@@ -1,72 +1,123 @@
-// The Jacobian of every nonlinear problem in the library. See jacobian_harness.hpp.
+// The Jacobians and Hessians in the library, but for those in test_structured_jacobians.cpp. See
+// jacobian_harness.hpp.
 #include "exponentials/pole_fit.hpp"
 #include "geometry/geometric.hpp"
 #include "geometry/quadric.hpp"
 #include "jacobian_harness.hpp"
 #include "low_rank/nonnegative_wiberg.hpp"
+#include "low_rank/packed_triangle.hpp"
 #include "low_rank/wiberg.hpp"
-#include "orthofit/compiled/structured.hpp"
-#include "structured/divisor_fit.hpp"
-#include "structured/search/extended_fit.hpp"
-#include "structured/search/kernel_fit.hpp"
-#include "systems/stability.hpp"
+#include "orthofit/compiled/exponentials.hpp"
+#include "total_least_squares/line_direction.hpp"
 
 namespace orthofit::testing::jacobians_test {
 
-template <class S>
-Plain perturbed(Sampler<S>& sample, const Plain& M, double size) {
-  return M + size * sample.matrix(M.rows(), M.cols());
-}
-
-enum class Weights { none, uneven, with_gaps };
-constexpr Weights kWeights[] = {Weights::none, Weights::uneven, Weights::with_gaps};
-
-Vector<double> weights_of(Weights kind, Index size) {
-  Plain weights = kind == Weights::none ? ones(size) : Sampler<double>().positive(size);
-  if (kind == Weights::with_gaps) {
-    for (Index i = 3; i < size; i += 11) weights(i) = 0;
-  }
-  return to_vector<double>(weights);
-}
-
-// A sum of the modes with these poles, or its real part. It is of size 1.
-template <class S>
-Plain modal_signal(const std::vector<Complex>& poles, Index length) {
-  Plain signal(length, 1);
-  for (const Complex pole : poles) {
-    const double peak = std::max(1.0, std::pow(std::abs(pole), length));
-    for (Index t = 0; t < length; ++t) signal(t) += std::pow(pole, t) / peak;
-  }
-  return to_vector<S>(signal);
-}
-
 // ---- Exponentials
 
-// One mode grows, and two poles are close enough to share a cluster.
+template <class S>
+Poles perturbed_poles(Sampler<S>& sample, Poles poles, double size) {
+  for (Complex& pole : poles) {
+    const bool stays_real = !is_complex<S> && pole.imag() == 0;
+    const Plain parts = sample.positive(2) - ones(2);
+    pole += size * (parts(0) + (stays_real ? 0.0 : Complex(0, 1) * parts(1)));
+  }
+  return poles;
+}
+
+template <class S>
+void check_pole_fit(const Poles& poles, Annulus bounds) {
+  constexpr Index kLength = 40;
+  Sampler<S> sample;
+  for (const Weights kind : kWeights) {
+    const Case c("outer bound", bounds.outer, "weights", int(kind));
+    for (const Probe probe : kProbes) {
+      const Plain y = perturbed(sample, modal_signal<S>(poles, kLength), probe.noise);
+      const Observations<S> data("y", vector_view(to_vector<S>(y)),
+                                 vector_view(weights_of(kind, kLength)));
+      const Signal<S> signal(data);
+      PoleFit<S> fit(signal, perturbed_poles(sample, poles, probe.offset), bounds);
+      check_jacobian(fit, probe);
+    }
+  }
+}
+
+// One mode grows, and two poles are close enough to share a cluster. The wide bounds change the
+// coordinates, but hold no pole.
 TEST_REAL_AND_COMPLEX(jacobian_of_pole_fit) {
   const Poles poles = {0.8, std::polar(0.95, 0.7), std::polar(0.95, 0.76), std::polar(1.08, 2.0)};
-  constexpr Index kLength = 40;
-  Annulus wide_bounds;  // they change the coordinates, but hold no pole
-  wide_bounds.outer = 2;
-  Sampler<S> sample;
-  for (const Annulus bounds : {Annulus(), wide_bounds}) {
-    for (const Weights kind : kWeights) {
-      const Case c("outer bound", bounds.outer, "weights", int(kind));
-      for (const Probe probe : kProbes) {
-        const Plain y = perturbed(sample, modal_signal<S>(poles, kLength), probe.noise);
-        const Observations<S> data("y", vector_view(to_vector<S>(y)),
-                                   vector_view(weights_of(kind, kLength)));
-        const Signal<S> signal(data);
-        Poles start = poles;
-        for (Complex& pole : start) {
-          const bool stays_real = !is_complex<S> && pole.imag() == 0;
-          const Plain parts = sample.positive(2) - ones(2);
-          pole += probe.offset * (parts(0) + (stays_real ? 0.0 : Complex(0, 1) * parts(1)));
-        }
-        PoleFit<S> fit(signal, start, bounds);
-        check_jacobian(fit, probe);
-      }
+  check_pole_fit<S>(poles, Annulus());
+  check_pole_fit<S>(poles, Annulus::between(0, 2));
+}
+
+TEST_REAL_AND_COMPLEX(jacobian_of_pole_fit_with_every_modulus_held) {
+  check_pole_fit<S>({std::polar(1.0, 0.7), std::polar(1.0, 2.0)}, Annulus::unit_circle());
+}
+
+// The rows are the modes' frequencies, dampings, amplitudes and phases, one mode after another.
+Plain parameters_of(const std::vector<Mode>& modes) {
+  std::vector<double> entries;
+  for (const Mode& mode : modes) {
+    entries.insert(entries.end(), {mode.frequency, mode.damping, mode.amplitude, mode.phase});
+  }
+  return Plain::column(entries);
+}
+
+// The Jacobian by the modes' parameters is private. It is seen through the standard errors, whose
+// squares are the diagonal of variance (J^H J)^-1.
+TEST_REAL_AND_COMPLEX(jacobian_of_the_standard_errors_of_modes) {
+  constexpr Index kLength = 60;
+  const auto signal_of = [](const Plain& x) {
+    Plain signal(kLength, 1);
+    for (Index i = 0; i < x.rows(); i += 4) {
+      const Complex rate(x(i + 1).real(), 2 * kPi * x(i).real());
+      const Complex amplitude = std::polar(x(i + 2).real(), x(i + 3).real());
+      for (Index t = 0; t < kLength; ++t) signal(t) += amplitude * std::exp(rate * double(t));
     }
+    return Plain(to_vector<S>(signal));
+  };
+  Sampler<S> sample;
+  const Plain truth = Plain::column({0.1, -0.03, 2, 0.5, 0.11, -0.02, 1, -1, 0.3, 0.02, 0.5, 2});
+  const Vector<S> w = to_vector<S>(perturbed(sample, signal_of(truth), 1e-3));
+  const Index order = is_complex<S> ? 3 : 6;
+  Vector<S> approx(kLength);
+  const ExponentialSummary fit =
+      compiled::fit_exponentials<S>(vector_view(w), order, {}, approx.data());
+
+  const Plain J = central_differences(signal_of, parameters_of(fit.modes));
+  const Plain information = to_matrix<double>(gram(J));  // its real part
+  const Plain inverse = solve(information, Plain::identity(J.cols()));
+  const double variance = fit.cost / double(kLength * kRealsPerSample<S> - J.cols());
+  const Plain errors = parameters_of(fit.standard_errors);
+  constexpr double kTolerance = 1e-5;  // the inverse magnifies the error of the differences
+  for (Index i = 0; i < J.cols(); ++i) {
+    const Case c("parameter", i);
+    CHECK_AT_MOST(std::abs(errors(i) / std::sqrt(variance * inverse(i, i)) - 1.0), kTolerance);
+  }
+}
+
+// ---- Total least squares
+
+// For a direction of length 1, `derivative` is half that of the cost.
+TEST(jacobian_of_the_cost_of_a_line) {
+  Sampler<double> sample;
+  std::vector<NoisyPoint> points(12);
+  for (NoisyPoint& point : points) {
+    const Plain position = sample.matrix(2);
+    const Plain covariance = gram(sample.matrix(4, 2));
+    point.x = position(0).real();
+    point.y = position(1).real();
+    point.var_x = covariance(0, 0).real();
+    point.var_y = covariance(1, 1).real();
+    point.cov = covariance(0, 1).real();
+  }
+  const auto line_at = [&](double angle) {
+    return line_along(points, {std::cos(angle), std::sin(angle)});
+  };
+  const auto cost_at = [&](const Plain& x) { return Plain::column({line_at(x(0).real()).cost}); };
+  for (const double angle : {-1.2, 0.0, 0.4, 1.5}) {
+    const Case c("angle", angle);
+    const Plain slope = Plain::column({2 * line_at(angle).derivative});
+    check_derivative(cost_at, Plain::column({angle}), slope);
   }
 }
 
@@ -144,27 +195,153 @@ SparseLines lines_of(Plain D, Noise kind) {
   return SparseLines(pattern, to_vector<double>(Plain(kLineLength, 1)), LineKind::row);
 }
 
-// Without a mean, and with one in either factor.
-TEST(jacobian_of_wiberg) {
+struct FactorExample {
+  Unknowns unknowns;
+  SparseLines data;
+  Plain U;  // in the units of the data
+};
+
+// U with random changes of this size in its unknown columns.
+Plain perturbed_factor(Sampler<double>& sample, Plain U, Unknowns unknowns, double size) {
+  U.set_block(0, 0, perturbed(sample, U.middle_cols(0, unknowns.outer), size));
+  return U;
+}
+
+FactorExample factor_example(Sampler<double>& sample, Noise noise, Unknowns unknowns, Probe probe) {
+  const Plain U = sample.matrix(kLineLength, unknowns.columns());
+  Plain V = sample.matrix(kLines, unknowns.columns());
+  if (unknowns.has_mean_in_U()) V.set_block(0, unknowns.inner, ones(kLines));
+  const SparseLines data = lines_of(perturbed(sample, V * U.adjoint(), probe.noise), noise);
+  const Plain start = perturbed_factor(sample, U, unknowns, probe.offset);
+  return {unknowns, data, (1 / data.unit) * start.scale_rows(data.balance)};
+}
+
+// Calls check(example) for each kind of noise, without a mean and with one in either factor.
+void on_factor_examples(Sampler<double>& sample, Probe probe,
+                        const std::function<void(const FactorExample&)>& check) {
   constexpr Unknowns kUnknowns[] = {{1, 1}, {3, 3}, {2, 3}, {3, 2}};
-  Sampler<double> sample;
   for (const Noise noise : {Noise::weights, Noise::row_cov, Noise::weight_matrix}) {
     for (const Unknowns unknowns : kUnknowns) {
       const Case c("noise", int(noise), "inner", unknowns.inner, "outer", unknowns.outer);
-      for (const Probe probe : kProbes) {
-        const Plain U = sample.matrix(kLineLength, unknowns.columns());
-        Plain V = sample.matrix(kLines, unknowns.columns());
-        if (unknowns.outer > unknowns.inner) V.set_block(0, unknowns.inner, ones(kLines));
-        const SparseLines data = lines_of(perturbed(sample, V * U.adjoint(), probe.noise), noise);
-
-        Plain start = U;
-        start.set_block(0, 0, perturbed(sample, U.middle_cols(0, unknowns.outer), probe.offset));
-        start = (1 / data.unit) * start.scale_rows(data.balance);
-        Wiberg fit(data, unknowns, to_matrix<double>(start));
-        check_jacobian(fit, probe);
-      }
+      check(factor_example(sample, noise, unknowns, probe));
     }
   }
+}
+
+TEST(jacobian_of_wiberg) {
+  Sampler<double> sample;
+  for (const Probe probe : kProbes) {
+    on_factor_examples(sample, probe, [&](const FactorExample& example) {
+      Wiberg fit(example.data, example.unknowns, to_matrix<double>(example.U));
+      check_jacobian(fit, probe);
+    });
+  }
+}
+
+// Wiberg turns to Newton's method after two steps that gain little.
+TEST(jacobian_of_wiberg_becomes_the_hessian_after_slow_steps) {
+  constexpr double kOffset = 1e-6;
+  constexpr double kSlowDamping = 100;
+  Sampler<double> sample;
+  on_factor_examples(sample, kGenericPoint, [&](const FactorExample& example) {
+    const Unknowns unknowns = example.unknowns;
+    Wiberg descent(example.data, unknowns, to_matrix<double>(example.U));
+    IterationOptions options;
+    options.tolerance = 0;
+    Progress progress(options);
+    LevenbergMarquardt().run(descent, progress);
+
+    const Plain minimum = Plain(descent.U()).middle_cols(0, unknowns.columns());
+    const Plain start = perturbed_factor(sample, minimum, unknowns, kOffset);
+    Wiberg fit(example.data, unknowns, to_matrix<double>(start));
+    for (int step = 0; step < 2; ++step) {
+      fit.linearise();
+      fit.propose(kSlowDamping);
+      fit.try_proposal();
+      fit.accept();
+    }
+    check_hessian(fit);
+  });
+}
+
+// An Elimination as a function of x, which holds the unknown entries of U by rows.
+class EliminatedCost {
+ public:
+  explicit EliminatedCost(const FactorExample& example)
+      : example_(example), elimination_(Elimination::make(example.data, example.unknowns)) {}
+
+  Plain start() const { return unknown_entries(example_.U); }
+  Elimination& at(const Plain& x) {
+    cost(x);
+    return *elimination_;
+  }
+  Plain cost(const Plain& x) {
+    return Plain::column({elimination_->solve(padded_factor(example_.U, x))});
+  }
+  Plain gradient(const Plain& x) { return -2 * unknown_entries(at(x).derivatives().downhill); }
+  // H, from its products with unit vectors.
+  Plain half_hessian(const Plain& x, HessianKind kind) {
+    Elimination& elimination = at(x);
+    const Plain zeros(example_.U.rows(), example_.U.cols());
+    Plain H = Plain::identity(x.rows());
+    for (Index j = 0; j < H.cols(); ++j) {
+      const Plain image = elimination.hessian_times(padded_factor(zeros, H.col(j)), kind);
+      H.set_block(0, j, unknown_entries(image));
+    }
+    return H;
+  }
+
+ private:
+  Plain unknown_entries(const Plain& U) const {
+    return flattened(U.middle_cols(0, example_.unknowns.outer));
+  }
+  // U, with x for its unknown entries.
+  Elimination::Factor padded_factor(const Plain& U, const Plain& x) const {
+    Plain factor(U.rows(), example_.unknowns.stride());
+    factor.set_block(0, 0, U);
+    factor.set_block(0, 0, reshaped(x, example_.unknowns.outer));
+    return to_row_matrix<double>(factor);
+  }
+
+  const FactorExample& example_;
+  std::unique_ptr<Elimination> elimination_;
+};
+
+TEST(jacobian_of_elimination_and_its_newton_hessian) {
+  Sampler<double> sample;
+  on_factor_examples(sample, kGenericPoint, [](const FactorExample& example) {
+    EliminatedCost f(example);
+    const Plain x = f.start();
+    check_derivative([&](const Plain& at) { return f.cost(at); }, x, f.gradient(x).adjoint());
+    check_derivative([&](const Plain& at) { return f.gradient(at); }, x,
+                     2 * f.half_hessian(x, HessianKind::newton));
+  });
+}
+
+// The matrix and its diagonal blocks mostly serve to precondition, so steps may not show an error.
+TEST(jacobian_of_elimination_gives_one_gauss_newton_matrix_in_three_forms) {
+  constexpr double kEpsilons = 256;
+  Sampler<double> sample;
+  on_factor_examples(sample, kGenericPoint, [](const FactorExample& example) {
+    EliminatedCost f(example);
+    const Plain H = f.half_hessian(f.start(), HessianKind::gauss_newton);
+    Elimination& elimination = f.at(f.start());
+    CHECK_CLOSE(Plain(elimination.gauss_newton_matrix()).upper(), H.upper(), kEpsilons);
+
+    const bool has_exact_blocks = example.data.groups.empty();
+    if (!has_exact_blocks) return;
+    const Plain blocks = elimination.derivatives().blocks;
+    const Index r = example.unknowns.outer;
+    Plain from_blocks = H;
+    for (Index i = 0; i < blocks.rows(); ++i) {
+      for (Index a = 0; a < r; ++a) {
+        for (Index b = 0; b <= a; ++b) {
+          from_blocks(i * r + a, i * r + b) = blocks(i, packed_triangle_index(a, b));
+        }
+      }
+    }
+    CHECK_CLOSE(from_blocks, H, kEpsilons);
+  });
 }
 
 // At the generic points, some entries of V are held at zero.
@@ -184,190 +361,6 @@ TEST(jacobian_of_nonnegative_wiberg) {
       const SparseLines data = lines_of(D, Noise::weights);
       const Plain start = perturbed(sample, U, probe.offset).scale_rows(data.balance);
       NonnegativeWiberg fit(data, to_matrix<double>(start));
-      check_jacobian(fit, probe);
-    }
-  }
-}
-
-// ---- Structured approximation
-
-// Parameters p and a kernel R with R S(p) = 0.
-struct StructuredExample {
-  Structure structure;
-  Plain p, R;
-};
-
-// The kernel holds the coefficients of the polynomial whose roots are the poles.
-template <class S>
-StructuredExample hankel_example(Index length) {
-  const std::vector<Complex> poles = {std::polar(0.99, 0.7), std::polar(0.99, -0.7),
-                                      is_complex<S> ? std::polar(0.98, 2.0) : -0.98};
-  Plain R(1, 4);
-  R(0, 0) = 1;
-  for (const Complex pole : poles) R = beside(Plain(1, 1), R.middle_cols(0, 3)) - pole * R;
-  return {Hankel(4), modal_signal<S>(poles, length), to_matrix<S>(R)};
-}
-
-// A system with one input and two outputs, y(t + 1) = A y(t) + b u(t). Its kernel has two rows.
-template <class S>
-StructuredExample system_example(Sampler<S>& sample) {
-  constexpr Index kLength = 25;
-  const Plain A = 0.4 * sample.matrix(2, 2);
-  const Plain b = sample.matrix(2);
-  Plain p = sample.matrix(3 * kLength);  // u, then each output
-  Plain R(2, 6);
-  for (Index i = 0; i < 2; ++i) {
-    R(i, 0) = b(i);
-    R(i, 2) = A(i, 0);
-    R(i, 4) = A(i, 1);
-    R(i, 3 + 2 * i) = -1;
-  }
-  for (Index t = 0; t + 1 < kLength; ++t) {
-    for (Index i = 0; i < 2; ++i) {
-      p((1 + i) * kLength + t + 1) =
-          b(i) * p(t) + A(i, 0) * p(kLength + t) + A(i, 1) * p(2 * kLength + t);
-    }
-  }
-  return {MosaicHankel({2, 2, 2}), p, R};
-}
-
-// Calls check(example, weights). The long signal without weights takes the dissected solver.
-template <class S, class Check>
-void on_structured_examples(Sampler<S>& sample, const Check& check) {
-  for (const StructuredExample& example :
-       {hankel_example<S>(30), hankel_example<S>(400), system_example(sample)}) {
-    for (const Weights kind : kWeights) {
-      const Case c("length", example.p.rows(), "weights", int(kind));
-      check(example, weights_of(kind, example.p.rows()));
-    }
-  }
-}
-
-template <class S>
-KernelForm<S> form_of(const StructuredExample& example, const Plain& p,
-                      const Vector<double>& weights) {
-  const Observations<S> data("p", vector_view(to_vector<S>(p)), vector_view(weights));
-  const Layout<S> layout(example.structure, p.rows());
-  return KernelForm<S>(StructuredData<S>(layout, data), example.R.rows());
-}
-
-// A KernelFit has its work space only while it descends, so it is checked from the callback of its
-// first iteration. That iteration squares a small offset.
-TEST_REAL_AND_COMPLEX(jacobian_of_kernel_fit) {
-  Sampler<S> sample;
-  on_structured_examples(sample, [&](const StructuredExample& example,
-                                     const Vector<double>& weights) {
-    for (const Probe probe : kProbes) {
-      const double offset = probe.is_near_exact_fit() ? std::sqrt(probe.offset) / 10 : probe.offset;
-      const KernelForm<S> form =
-          form_of<S>(example, perturbed(sample, example.p, probe.noise), weights);
-      KernelFit<S> fit(form, to_matrix<S>(perturbed(sample, example.R, offset)));
-      IterationOptions options;
-      options.callback = [&](Index, double) {
-        check_jacobian(fit, probe);
-        return true;
-      };
-      Progress progress(options);
-      fit.descend(progress);
-      CHECK(progress.stopped());
-    }
-  });
-}
-
-TEST_REAL_AND_COMPLEX(jacobian_of_extended_fit) {
-  Sampler<S> sample;
-  on_structured_examples(
-      sample, [&](const StructuredExample& example, const Vector<double>& weights) {
-        for (const Probe probe : kProbes) {
-          const KernelForm<S> form =
-              form_of<S>(example, perturbed(sample, example.p, probe.noise), weights);
-          ExtendedFit<S> fit(form);
-          fit.start_at(to_matrix<S>(perturbed(sample, example.R, probe.offset)));
-          check_jacobian(fit, probe);
-        }
-      });
-}
-
-// Varpro returns the exact Jacobian of its residual, and the gradient of its cost.
-TEST(jacobian_of_varpro) {
-  Sampler<double> sample;
-  on_structured_examples(
-      sample, [&](const StructuredExample& example, const Vector<double>& weights) {
-        const Index d = example.R.rows(), rows = example.R.cols(), length = example.p.rows();
-        const Vector<double> p =
-            to_vector<double>(3 * perturbed(sample, example.p, kGenericPoint.noise));
-        compiled::Varpro problem(vector_view(p), example.structure, vector_view(weights));
-        Vector<double> entries(d * rows);  // of the kernel, by rows
-        const MatrixView<double> R{entries.data(), d, rows, rows, 1};
-        (5 * perturbed(sample, example.R, kGenericPoint.offset)).copy_to(R);
-        const Plain x = entries;
-
-        Vector<double> r(length);
-        RowMatrix<double> J(length, d * rows);
-        RowMatrix<double> gradient(1, d * rows);
-        CHECK(problem.jacobian(R, r.data(), J.data()).ok());
-        CHECK(problem.gradient(R, gradient.data()).ok());
-        const auto residual_at = [&](const Plain& point) {
-          point.copy_to(out(entries));
-          CHECK(problem.jacobian(R, r.data(), J.data()).ok());
-          return Plain(r);
-        };
-        const auto cost_at = [&](const Plain& point) {
-          point.copy_to(out(entries));
-          double cost = 0;
-          CHECK(problem.cost(R, &cost).ok());
-          return Plain::column({cost});
-        };
-        check_derivative(residual_at, x, Plain(J));
-        check_derivative(cost_at, x, Plain(gradient));
-      });
-}
-
-// The radius is so small that both poles are outside. They are real for some systems, and a complex
-// pair for others.
-TEST(jacobian_of_instability_penalty) {
-  constexpr double kStiffness = 3, kRadius = 1e-3;
-  Sampler<double> sample;
-  for (int system = 0; system < 10; ++system) {
-    const Case c("system", system);
-    const StructuredExample example = system_example(sample);
-    const KernelForm<double> form = form_of<double>(example, example.p, {});
-    const Mosaic mosaic = recognise_mosaic(form.data.layout).value();
-    const DifferenceEquations equations(form, mosaic, /*outputs=*/{1, 2});
-    const Penalty<double> penalty = instability_penalty(equations, kStiffness, kRadius);
-    const Plain R = perturbed(sample, example.R, kGenericPoint.offset);
-    constexpr Index kDirections = 4, kUnknowns = 2 * kDirections;
-    const Plain directions = sample.matrix(kDirections, R.cols());
-    const auto minus_residual_at = [&](const Plain& x) {
-      const Plain X =
-          beside(x.middle_rows(0, kDirections), x.middle_rows(kDirections, kDirections)).adjoint();
-      return -1 * Plain(penalty(to_matrix<double>(R - X * directions), {}));
-    };
-    const Plain rows = penalty(to_matrix<double>(R), to_matrix<double>(directions));
-    check_derivative(minus_residual_at, Plain(kUnknowns, 1), rows.middle_cols(0, kUnknowns));
-  }
-}
-
-Plain polynomial_product(const Plain& a, const Plain& b) {
-  Plain c(a.rows() + b.rows() - 1, 1);
-  for (Index i = 0; i < a.rows(); ++i) {
-    for (Index j = 0; j < b.rows(); ++j) c(i + j) += a(i) * b(j);
-  }
-  return c;
-}
-
-TEST(jacobian_of_divisor_fit) {
-  Sampler<double> sample;
-  for (const Index degree : {1, 2, 5}) {
-    const Case c("degree", degree);
-    for (const Probe probe : kProbes) {
-      const Plain divisor = sample.matrix(degree + 1);
-      std::vector<Polynomial> polynomials;
-      for (const Index size : {2, 4, 7}) {
-        const Plain p = polynomial_product(divisor, sample.matrix(size));
-        polynomials.push_back(to_vector<double>(perturbed(sample, p, probe.noise)));
-      }
-      DivisorFit fit(polynomials, to_vector<double>(perturbed(sample, divisor, probe.offset)));
       check_jacobian(fit, probe);
     }
   }
