@@ -165,11 +165,11 @@ def test_a_complex_weight_matrix_stands_for_its_hermitian_part():
 
 @pytest.mark.parametrize("name", WITH_WEIGHT_MATRIX)
 def test_rows_of_zeros_or_of_rounding_error_are_left_out(name):
-    """The reference for slra needs a definite matrix."""
     call = WITH_WEIGHT_MATRIX[name]
     exact = with_zero_rows(CORRELATED)
     error = 1e-16 * np.random.default_rng(2).standard_normal((N, N))
-    expected = call(reference, exact + (1e-12 * np.eye(N) if name == "slra" else 0))
+    shift = 1e-12 if name == "slra" else 0  # its reference needs a definite matrix
+    expected = call(reference, exact + shift * np.eye(N))
     assert_allclose(call(of, exact), expected, atol=1e-5)
     assert_allclose(call(of, exact + error), expected, atol=1e-5)
 

@@ -7,7 +7,7 @@ namespace check {
 
 bool add(const char* name, void (*test)());
 void record(bool passed, const char* condition, const char* file, int line);
-// How many times the program has called operator new.
+// How many times the program has called operator new. Eigen calls malloc, which is not counted.
 std::int64_t allocations();
 
 #if defined(__cpp_exceptions)

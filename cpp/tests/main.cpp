@@ -58,7 +58,11 @@ int main(int argc, char** argv) {
     failed_checks = 0;
     std::srand(1);  // Eigen's Random, so that a test alone sees the same data
     test();
-    ++(failed_checks > 0 ? failed : passed);
+    if (failed_checks > 0) {
+      ++failed;
+    } else {
+      ++passed;
+    }
   }
   std::printf("%d passed, %d failed\n", passed, failed);
   return failed > 0 || passed == 0;

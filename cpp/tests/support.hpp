@@ -53,7 +53,8 @@ bool within(of::MatrixView<const S> a, of::MatrixView<const S> b, double toleran
   double error = 0, size = 0;
   for (Index i = 0; i < a.rows; ++i) {
     for (Index j = 0; j < a.cols; ++j) {
-      error += std::norm(a(i, j) - b(i, j)), size += std::norm(b(i, j));
+      error += std::norm(a(i, j) - b(i, j));
+      size += std::norm(b(i, j));
     }
   }
   return std::sqrt(error) <= tolerance * (1 + std::sqrt(size));

@@ -71,7 +71,8 @@ void check_every_call(const Test& test, int line) {
 TEST(an_infinite_entry_is_refused) {
   MatrixXd A = random(13, 2);
   VectorXd y = random(13, 1);
-  A(12, 1) = y[12] = kInf;
+  A(12, 1) = kInf;
+  y[12] = kInf;
   check_every_call([&](const Call& call) { return ending(call, A, y) == Ending::refused; },
                    __LINE__);
 }
@@ -136,7 +137,8 @@ TEST(bad_options_and_later_arguments_are_refused) {
   for (const auto weights : {view_of(negative), view_of(few)}) {
     of::ExponentialOptions exponential;
     of::SphereOptions sphere;
-    exponential.weights = sphere.weights = weights;
+    exponential.weights = weights;
+    sphere.weights = weights;
     CHECK_REFUSED(of::lstsq(A, y, {weights, {}}));
     CHECK_REFUSED(of::regress(A, y, {weights}));
     CHECK_REFUSED(of::fit_line(y, y, {weights}));
@@ -159,7 +161,8 @@ TEST(a_refused_call_leaves_the_state_and_a_damaged_state_is_refused) {
   const VectorXd y = random(13, 1);
   of::RLS<> rls(2);
   of::Accumulator sum(2);
-  rls.run(A, y), sum.add(A, y);
+  rls.run(A, y);
+  sum.add(A, y);
   const MatrixXd x = rls.x(), R = sum.triangle();
   A(12, 1) = kNan;
   CHECK_REFUSED(rls.run(A, y));
@@ -170,7 +173,8 @@ TEST(a_refused_call_leaves_the_state_and_a_damaged_state_is_refused) {
 
   auto snapshot = rls.snapshot();
   auto state = sum.state();
-  snapshot.factor.pop_back(), state.triangles.pop_back();
+  snapshot.factor.pop_back();
+  state.triangles.pop_back();
   CHECK_REFUSED(of::RLS<>{snapshot});
   CHECK_REFUSED(of::Accumulator{state});
 }

@@ -36,14 +36,16 @@ TEST(exponentials_hold_trends_and_exact_samples) {
   VectorXd weights = random_weights(67);
   weights[9] = kInf;
   of::ExponentialOptions options;
-  options.weights = view_of(weights), options.stable = true;
+  options.weights = view_of(weights);
+  options.stable = true;
   CHECK(near(of::fit_exponentials(w, 2, options).approx[9], w[9]));
 }
 
 TEST(a_tone_seen_in_bursts_is_found) {
   VectorXd w(400);
-  for (Index t = 0; t < w.size(); ++t)
+  for (Index t = 0; t < w.size(); ++t) {
     w[t] = t % 100 < 6 ? std::cos(0.7 * double(t)) + std::sin(2.1 * double(t)) : kNan;
+  }
   const auto fit = of::fit_exponentials(w, 4);
   CHECK(fit.ok() && fit.cost < 1e-20 && std::abs(std::arg(fit.poles[0]) - 0.7) < 1e-9);
 }

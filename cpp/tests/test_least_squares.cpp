@@ -50,7 +50,9 @@ TEST(dependent_columns_and_stiff_weights) {
     MatrixXd A = random(2 * n + 9, n + 1);
     A.col(n) = A.col(0);
     VectorXd x = random(n + 1, 1), weights = random_weights(A.rows());
-    x[n] = x[0], weights[3] = 1e30, weights[4] = 0;
+    x[n] = x[0];
+    weights[3] = 1e30;
+    weights[4] = 0;
     const auto fit = of::lstsq(A, times(A, x), {view_of(weights), {}});
     CHECK(fit.rank == n && near(fit.x, x));
     CHECK(of::QR(A).rank() == n && near(of::QR(A).solve(times(A, x)).value, x));
@@ -62,8 +64,12 @@ TEST(every_route_to_the_minimiser_agrees) {
     const Index m = A.rows(), n = A.cols();
     const auto x = of::lstsq(A, y).x;
     const MatrixXd scaled = 3 * MatrixXd::Identity(m, m);
-    CHECK(near(of::lstsq(A, y, {{}, {}, matrix_view(scaled)}).x, x));
-    CHECK(near(of::lstsq(A, y, {{}, {}, {}, matrix_view(scaled)}).x, x));
+    of::LstsqOptions with_weight_matrix;
+    with_weight_matrix.weight_matrix = matrix_view(scaled);
+    CHECK(near(of::lstsq(A, y, with_weight_matrix).x, x));
+    of::LstsqOptions with_cov;
+    with_cov.cov = matrix_view(scaled);
+    CHECK(near(of::lstsq(A, y, with_cov).x, x));
     CHECK(near(times(of::pinv(A).value, y), x) && near(of::project(A, y).value, times(A, x)));
     const of::QR qr(A);
     CHECK(qr.rank() == n && near(times(qr.Q(), qr.R()), A) && near(qr.solve(y).value, x));
@@ -141,16 +147,18 @@ TEST(a_column_of_rounding_error_is_listed_and_can_be_cut) {
   CHECK(of::least_norm(A.topRows(3), y.head(3)).ambiguous_columns == second);
   CHECK(of::regress(A, y).ambiguous_columns == second);
   CHECK(of::tls(A, y, {{1}}).ambiguous_columns == second);
+  of::RankOptions unscaled;
+  unscaled.scale_columns = false;
   of::Accumulator rows(3);
   rows.add(A, y);
-  CHECK(rows.lstsq().ambiguous_columns == second && rows.lstsq({}, {false}).rank == 2);
+  CHECK(rows.lstsq().ambiguous_columns == second && rows.lstsq({}, unscaled).rank == 2);
   CHECK(of::lstsq(A, VectorXd(1e17 * A.col(1) + 0.01 * y)).ambiguous_columns.empty());
 
   of::LstsqOptions as_given;
   as_given.scale_columns = false;
   const auto fit = of::lstsq(A, y, as_given);
   CHECK(fit.rank == 2 && fit.ambiguous_columns.empty() && std::abs(fit.x[1]) < 1e-12);
-  CHECK(near(of::QR(A, {false}).solve(y).value, fit.x));
+  CHECK(near(of::QR(A, unscaled).solve(y).value, fit.x));
 }
 
 TEST(empty_matrices_have_answers) {

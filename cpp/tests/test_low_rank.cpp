@@ -50,7 +50,9 @@ TEST(lra_fills_gaps) {
     const MatrixXd truth = low_rank(3 * rank + 14, 2 * rank + 7, rank), D = with_gaps(truth);
     const MatrixXd weights = random(D.rows(), D.cols()).array() + 2;
     of::LraOptions options;
-    options.weights = matrix_view(weights), options.starts = 2, options.center = rank == 2;
+    options.weights = matrix_view(weights);
+    options.starts = 2;
+    options.center = rank == 2;
     const auto fit = of::lra(D, rank, options);
     CHECK(near(fit.approx(), truth, 1e-7) && near(fit.transform(D), fit.P, 1e-7));
   }

@@ -1,6 +1,13 @@
 #include "orthofit/fixed_rls.hpp"
 #include "support.hpp"
 
+static of::RlsRunOptions with_path(of::VectorView<const double> weights = {}) {
+  of::RlsRunOptions options;
+  options.weights = weights;
+  options.path = true;
+  return options;
+}
+
 // RLS runs the wide kernel, and FixedRLS the plain update.
 template <class S, int N>
 void check_against_plain_update(double forgetting) {
@@ -9,7 +16,7 @@ void check_against_plain_update(double forgetting) {
   const VectorOf<S> y = VectorOf<S>::Random(900);
   of::RLS<S> wide(N, {forgetting, 0, {}});
   of::FixedRLS<S, N> plain({forgetting, 0, {}});
-  const auto run = wide.run(A, y, {{}, true});
+  const auto run = wide.run(A, y, with_path());
   for (int t = 0; t < 900; ++t) {
     const S error = *plain.update(A.row(t), y[t]);
     const auto x = plain.x();
@@ -37,7 +44,7 @@ TEST(the_wide_kernel_releases_a_direction_as_the_plain_update_does) {
   const VectorXd y = VectorXd::LinSpaced(3000, 0, 2999) + VectorXd::Random(3000);
   of::RLS<> wide(kSize, {0.97, 1, {}});
   of::FixedRLS<double, kSize> plain({0.97, 1, {}});
-  const auto run = wide.run(A, y, {{}, true});
+  const auto run = wide.run(A, y, with_path());
   for (int t = 0; t < 3000; ++t) {
     plain.update(A.row(t), y[t]);
     CHECK(std::abs(plain.x()[kSize - 1] - run.path(t, kSize - 1)) < 1e-4);
@@ -53,7 +60,10 @@ TEST(rls_does_not_allocate) {
   VectorXd errors(200000);
   of::RLS<> rls(6, {0.99, 0, {}});
   const auto before = check::allocations();
-  for (int t = 0; t < 200; ++t) rls.update(A.row(t), y[t]), rls.x(path.data());
+  for (int t = 0; t < 200; ++t) {
+    rls.update(A.row(t), y[t]);
+    rls.x(path.data());
+  }
   rls.run(matrix_view(A), view_of(y), {}, errors.data(), path.data());
   rls.reset();
   CHECK(check::allocations() == before);
@@ -100,7 +110,10 @@ TEST(windows_agree_with_the_batch) {
     CHECK(near(rls.x(), last));
     CHECK(near(of::rolling_lstsq(A, y, window).x.row(m - 1).transpose(), last));
     y[2] = kNan;
-    const auto rolled = of::rolling_lstsq(A, y, window, {1, true}, true);
+    of::RollingOptions options;
+    options.min_rows = 1;
+    options.drop_missing = true;
+    const auto rolled = of::rolling_lstsq(A, y, window, options, /*std_errors=*/true);
     CHECK(rolled.count(4) == 4 && near(rolled.x.row(m - 1).transpose(), last));
     CHECK(rolled.std_errors.row(m - 1).minCoeff() > 0);
   }
@@ -124,7 +137,7 @@ TEST(a_long_weighted_run_ends_at_the_batch_answer) {
     const RowMajorOf<Complex> A = random<Complex>(701, n);
     const VectorOf<Complex> y = random<Complex>(701, 1);
     const VectorXd weights = random_weights(701);
-    const auto run = of::RLS<Complex>(n).run(A, y, {view_of(weights), true});
+    const auto run = of::RLS<Complex>(n).run(A, y, with_path(view_of(weights)));
     CHECK(near(run.path.row(700).transpose(), of::lstsq(A, y, {view_of(weights), {}}).x));
   }
 }

@@ -6,15 +6,26 @@ TEST(regress_is_lstsq_with_errors) {
     const MatrixXd X = random(m, n);
     VectorXd y = random(m, 1), weights = random_weights(m);
     const MatrixXd cov = weights.cwiseInverse().asDiagonal();
-    const auto fit = of::regress(X, y, {view_of(weights), {}, false, false, false});
-    const auto general = of::regress(X, y, {{}, matrix_view(cov), false, false, false});
+    of::RegressionOptions with_weights;
+    with_weights.weights = view_of(weights);
+    with_weights.intercept = false;
+    of::RegressionOptions with_cov;
+    with_cov.cov = matrix_view(cov);
+    with_cov.intercept = false;
+    const auto fit = of::regress(X, y, with_weights);
+    const auto general = of::regress(X, y, with_cov);
     CHECK(near(fit.predict(X), times(X, of::lstsq(X, y, {view_of(weights), {}}).x)));
     CHECK(near(general.std_errors[0], fit.std_errors[0]));
     const double margin = of::compiled::interval_factor(0.95, double(m - n)) * fit.std_errors[0];
     const MatrixXd unit = MatrixXd::Identity(1, n);
-    CHECK(near(fit.interval(unit, {0.95, true}).upper[0], fit.coef[0] + margin));
+    of::IntervalOptions for_mean;
+    for_mean.level = 0.95;
+    for_mean.mean = true;
+    CHECK(near(fit.interval(unit, for_mean).upper[0], fit.coef[0] + margin));
     y[2] = kNan;
-    CHECK(of::regress(X, y, {{}, {}, false, true}).count == m - 1);
+    of::RegressionOptions dropping;
+    dropping.drop_missing = true;
+    CHECK(of::regress(X, y, dropping).count == m - 1);
   }
 }
 

@@ -11,7 +11,12 @@ namespace {
 // The last count is enough for threads.
 constexpr Index kCounts[] = {1, 3, 8, 13, 1501};
 constexpr Index kBad = 2;
-const of::StackOptions kGoOn{true, {}};
+
+const of::StackOptions kGoOn = [] {
+  of::StackOptions options;
+  options.continue_on_failure = true;
+  return options;
+}();
 
 // Problems of m rows each, one below the other. Problem kBad has an infinite entry.
 template <class S>
@@ -19,13 +24,88 @@ struct Problems {
   Problems(const MatrixOf<S>& values, Index m) : all(values), rows(m) {
     if (all.rows() > kBad * m) all(kBad * m + 1, 0) = kInf;
   }
+  Index count() const { return all.rows() / rows; }
   auto operator[](Index i) const { return all.middleRows(i * rows, rows); }
   of::StackView<const S> view() const {
-    return {matrix_view((*this)[0]), all.rows() / rows, rows * all.cols()};
+    return {matrix_view((*this)[0]), count(), rows * all.cols()};
   }
 
   RowMajorOf<S> all;
   Index rows;
+};
+
+// Each of these solves a stack, and holds its answers.
+
+template <class S>
+struct LstsqAnswers {
+  LstsqAnswers(of::StackView<const S> A, of::StackView<const S> y, const of::StackOptions& options,
+               of::MatrixView<const double> weights = {})
+      : x(A.count * A.first.cols, y.first.cols),
+        rss(A.count * y.first.cols),
+        rank(A.count),
+        status(A.count) {
+    of::compiled::lstsq<S>({A, y, weights, {}, x.data(), rss.data(), rank.data(), status.data()},
+                           options);
+  }
+
+  RowMajorOf<S> x;
+  std::vector<double> rss;
+  std::vector<Index> rank;
+  std::vector<of::Status> status;
+};
+
+struct TlsAnswers {
+  TlsAnswers(const Problems<double>& A, const Problems<double>& y, const of::StackOptions& options)
+      : x(A.count() * A.all.cols()), status(A.count()) {
+    VectorXd cost(A.count());
+    VectorXd singular_values(A.count() * (A.all.cols() + 1));
+    const auto unique = std::make_unique<bool[]>(A.count());
+    of::compiled::tls<double>({A.view(), y.view(), x.data(), cost.data(), singular_values.data(),
+                               unique.get(), status.data()},
+                              {}, options);
+  }
+
+  VectorXd x;
+  std::vector<of::Status> status;
+};
+
+enum class Curve { circle, geometric_ellipse, algebraic_ellipse };
+
+struct CurveAnswers {
+  CurveAnswers(const Problems<double>& points, Curve curve, const of::StackOptions& options)
+      : center(2 * points.count()), sizes(2 * points.count()), status(points.count()) {
+    VectorXd cost(points.count());
+    std::vector<Index> iterations(points.count());
+    std::vector<of::StopReason> reasons(points.count());
+    const of::compiled::PointStack stack{
+        points.view(), {}, cost.data(), iterations.data(), reasons.data(), status.data()};
+    if (curve == Curve::circle) {
+      of::compiled::fit_sphere(stack, {}, options, {center.data(), sizes.data()});
+      return;
+    }
+    of::EllipsoidOptions ellipse;
+    if (curve == Curve::algebraic_ellipse) ellipse.method = of::QuadricMethod::algebraic;
+    VectorXd axes(4 * points.count());
+    of::compiled::fit_ellipsoid(stack, ellipse, options,
+                                {center.data(), sizes.data(), axes.data()});
+  }
+
+  VectorXd center;
+  VectorXd sizes;  // a radius, or two semi-axes, for each problem
+  std::vector<of::Status> status;
+};
+
+// At order 2.
+struct SignalAnswers {
+  SignalAnswers(const Problems<double>& w, const of::StackOptions& options) : approx(w.all.size()) {
+    std::vector<of::ExponentialSummary> summaries(w.count());
+    of::compiled::fit_exponentials<double>({w.all.data(), w.count(), w.rows, w.rows, 1}, {}, 2, {},
+                                           options, approx.data(), summaries.data());
+    for (const auto& summary : summaries) status.push_back(summary.status);
+  }
+
+  VectorXd approx;
+  std::vector<of::Status> status;
 };
 
 // Calls check(i) on the good problems at both ends.
@@ -42,21 +122,15 @@ template <class S>
 void check_lstsq(Index count, Index m, Index n, Index k) {
   const Problems<S> A(random<S>(count * m, n), m), y(random<S>(count * m, k), m);
   const RowMajorOf<double> weights = random(count, m).array() + 2;
-  RowMajorOf<S> x(count * n, k);
-  std::vector<double> rss(count * k);
-  std::vector<Index> rank(count);
-  std::vector<of::Status> status(count);
-  const bool weighted = n % 2;
+  const bool weighted = n % 2 == 1;
   const auto all_weights = weighted ? matrix_view(weights) : of::MatrixView<const double>();
-  of::compiled::lstsq<S>(
-      {A.view(), y.view(), all_weights, {}, x.data(), rss.data(), rank.data(), status.data()},
-      kGoOn);
-  check_each(status, [&](Index i) {
+  const LstsqAnswers<S> stack(A.view(), y.view(), kGoOn, all_weights);
+  check_each(stack.status, [&](Index i) {
     of::LstsqOptions options;
     if (weighted) options.weights = all_weights.row(i);
     const auto alone = of::lstsq(A[i], y[i], options);
-    CHECK(near(x.middleRows(i * n, n), alone.x) && rank[i] == alone.rank);
-    CHECK(near(rss[i * k], alone.rss[0]));
+    CHECK(near(stack.x.middleRows(i * n, n), alone.x) && stack.rank[i] == alone.rank);
+    CHECK(near(stack.rss[i * k], alone.rss[0]));
   });
 }
 
@@ -71,61 +145,32 @@ MatrixXd fixed_values(Index m, Index n) {
 }
 
 VectorXd lstsq_call(Index count, const of::StackOptions& options) {
-  const Problems<double> A(fixed_values(count * 9, 3), 9),
-      y(fixed_values(count * 9, 1).cwiseAbs(), 9);
-  VectorXd x(count * 3), rss(count);
-  std::vector<Index> rank(count);
-  std::vector<of::Status> status(count);
-  of::compiled::lstsq<double>(
-      {A.view(), y.view(), {}, {}, x.data(), rss.data(), rank.data(), status.data()}, options);
-  return x;
+  const Problems<double> A(fixed_values(count * 9, 3), 9);
+  const Problems<double> y(fixed_values(count * 9, 1).cwiseAbs(), 9);
+  return LstsqAnswers<double>(A.view(), y.view(), options).x;
 }
 
 VectorXd tls_call(Index count, const of::StackOptions& options) {
-  const Problems<double> A(fixed_values(count * 9, 3), 9),
-      y(fixed_values(count * 9, 1).cwiseAbs(), 9);
-  VectorXd x(count * 3), cost(count), singular_values(count * 4);
-  const auto unique = std::make_unique<bool[]>(count);
-  std::vector<of::Status> status(count);
-  of::compiled::tls<double>({A.view(), y.view(), x.data(), cost.data(), singular_values.data(),
-                             unique.get(), status.data()},
-                            {}, options);
-  return x;
+  const Problems<double> A(fixed_values(count * 9, 3), 9);
+  const Problems<double> y(fixed_values(count * 9, 1).cwiseAbs(), 9);
+  return TlsAnswers(A, y, options).x;
 }
 
-template <bool kSphere>
-VectorXd surface_call(Index count, const of::StackOptions& options) {
+template <Curve kCurve>
+VectorXd curve_call(Index count, const of::StackOptions& options) {
   MatrixXd values = 0.01 * fixed_values(count * 13, 2);
   for (Index i = 0; i < values.rows(); ++i) {
     values(i, 0) += 3 * std::cos(double(i));
     values(i, 1) += 2 * std::sin(double(i));
   }
-  const Problems<double> points(values, 13);
-  VectorXd cost(count), center(2 * count), sizes(2 * count), axes(4 * count);
-  std::vector<Index> iterations(count);
-  std::vector<of::StopReason> reasons(count);
-  std::vector<of::Status> status(count);
-  const of::compiled::PointStack stack{points.view(),  {},           cost.data(), iterations.data(),
-                                       reasons.data(), status.data()};
-  if (kSphere) {
-    of::compiled::fit_sphere(stack, {}, options, {center.data(), sizes.data()});
-  } else {
-    of::EllipsoidOptions direct;
-    direct.method = of::QuadricMethod::algebraic;
-    of::compiled::fit_ellipsoid(stack, direct, options, {center.data(), sizes.data(), axes.data()});
-  }
-  return center;
+  return CurveAnswers(Problems<double>(values, 13), kCurve, options).center;
 }
 
 VectorXd exponentials_call(Index count, const of::StackOptions& options) {
   const Index length = 31;
   const Problems<double> w(
       tone(length).replicate(count, 1) + 0.01 * fixed_values(count * length, 1), length);
-  VectorXd approx(count * length);
-  std::vector<of::ExponentialSummary> summaries(count);
-  of::compiled::fit_exponentials<double>({w.all.data(), count, length, length, 1}, {}, 2, {},
-                                         options, approx.data(), summaries.data());
-  return approx;
+  return SignalAnswers(w, options).approx;
 }
 
 bool same_bits(const VectorXd& a, const VectorXd& b) {
@@ -170,34 +215,24 @@ TEST(a_stack_of_lstsq) {
 TEST(a_stack_of_tls) {
   for (Index count : kCounts) {
     const Problems<double> A(random(count * 9, 3), 9), y(random(count * 9, 1), 9);
-    VectorXd x(count * 3), cost(count), singular_values(count * 4);
-    const auto unique = std::make_unique<bool[]>(count);
-    std::vector<of::Status> status(count);
-    of::compiled::tls<double>({A.view(), y.view(), x.data(), cost.data(), singular_values.data(),
-                               unique.get(), status.data()},
-                              {}, kGoOn);
-    check_each(status, [&](Index i) { CHECK(near(x.segment(3 * i, 3), of::tls(A[i], y[i]).x)); });
+    const TlsAnswers stack(A, y, kGoOn);
+    check_each(stack.status,
+               [&](Index i) { CHECK(near(stack.x.segment(3 * i, 3), of::tls(A[i], y[i]).x)); });
   }
 }
 
 TEST(stacks_of_ellipses_and_circles) {
   for (Index count : kCounts) {
     const Problems<double> points(on_ellipsoid(count * 13, Eigen::Vector2d(3, 2)), 13);
-    VectorXd cost(count), center(2 * count), semi_axes(2 * count), axes(4 * count), radius(count);
-    std::vector<Index> iterations(count);
-    std::vector<of::StopReason> reasons(count);
-    std::vector<of::Status> status(count);
-    const of::compiled::PointStack stack{
-        points.view(), {}, cost.data(), iterations.data(), reasons.data(), status.data()};
-    of::EllipsoidOptions options;
-    if (count > 8) options.method = of::QuadricMethod::algebraic;
-    of::compiled::fit_ellipsoid(stack, options, kGoOn,
-                                {center.data(), semi_axes.data(), axes.data()});
-    check_each(status,
-               [&](Index i) { CHECK(near(semi_axes.segment(2 * i, 2), Eigen::Vector2d(3, 2))); });
+    const Curve curve = count > 8 ? Curve::algebraic_ellipse : Curve::geometric_ellipse;
+    const CurveAnswers ellipses(points, curve, kGoOn);
+    check_each(ellipses.status, [&](Index i) {
+      CHECK(near(ellipses.sizes.segment(2 * i, 2), Eigen::Vector2d(3, 2)));
+    });
     if (count > 13) continue;
-    of::compiled::fit_sphere(stack, {}, kGoOn, {center.data(), radius.data()});
-    check_each(status, [&](Index i) { CHECK(near(radius[i], of::fit_sphere(points[i]).radius)); });
+    const CurveAnswers circles(points, Curve::circle, kGoOn);
+    check_each(circles.status,
+               [&](Index i) { CHECK(near(circles.sizes[i], of::fit_sphere(points[i]).radius)); });
   }
 }
 
@@ -205,14 +240,10 @@ TEST(a_stack_of_signals) {
   const Index count = 5, length = 31;
   const Problems<double> w(tone(length).replicate(count, 1) + 0.01 * random(count * length, 1),
                            length);
-  VectorXd approx(count * length);
-  std::vector<of::ExponentialSummary> summaries(count);
-  of::compiled::fit_exponentials<double>({w.all.data(), count, length, length, 1}, {}, 2, {}, kGoOn,
-                                         approx.data(), summaries.data());
-  std::vector<of::Status> status;
-  for (const auto& summary : summaries) status.push_back(summary.status);
-  check_each(status, [&](Index i) {
-    CHECK(near(approx.segment(i * length, length), of::fit_exponentials(w[i].col(0), 2).approx));
+  const SignalAnswers stack(w, kGoOn);
+  check_each(stack.status, [&](Index i) {
+    CHECK(near(stack.approx.segment(i * length, length),
+               of::fit_exponentials(w[i].col(0), 2).approx));
   });
 }
 
@@ -221,8 +252,8 @@ TEST(every_stack_reports_its_progress) {
   of::set_threads(2);
   check_progress(lstsq_call, 5003);
   check_progress(tls_call, 501);
-  check_progress(surface_call<false>, 5003);
-  check_progress(surface_call<true>, 101);
+  check_progress(curve_call<Curve::algebraic_ellipse>, 5003);
+  check_progress(curve_call<Curve::circle>, 101);
   check_progress(exponentials_call, 21);
   of::set_threads(1);
   check_progress(exponentials_call, 403);  // more tasks than a hundred rounds of four
@@ -245,16 +276,12 @@ TEST(a_stack_with_progress_names_its_first_bad_problem_in_the_whole) {
   A(4999 * m, 0) = kNan;
   const of::StackView<const double> matrices{matrix_view(A.topRows(m)), count, 3 * m};
   const of::StackView<const double> sides{matrix_view(A.topRightCorner(m, 1)), count, 3 * m};
-  VectorXd x(count * 3), rss(count);
-  std::vector<Index> rank(count);
-  std::vector<of::Status> status(count);
   of::StackOptions options;
   options.shape = {50, 100};
   options.progress = [](Index solved) { CHECK(solved <= 4321); };
   std::string message;
   try {
-    of::compiled::lstsq<double>(
-        {matrices, sides, {}, {}, x.data(), rss.data(), rank.data(), status.data()}, options);
+    const LstsqAnswers<double> stack(matrices, sides, options);
   } catch (const std::invalid_argument& error) {
     message = error.what();
   }

@@ -53,7 +53,10 @@ TEST(a_symmetric_kernel_finds_slow_complex_tones) {
   }
   const VectorOf<Complex> p = clean + 0.01 * random<Complex>(1500, 1);
   MatrixOf<Complex> basis = MatrixOf<Complex>::Zero(4, 7);
-  for (Index i = 0; i < 4; ++i) basis(i, i) = basis(i, 6 - i) = 1;
+  for (Index i = 0; i < 4; ++i) {
+    basis(i, i) = 1;
+    basis(i, 6 - i) = 1;
+  }
   of::SlraOptions<Complex> options;
   options.kernel_basis = matrix_view(basis);
   const auto fit = of::slra(p, of::Hankel(7), 6, options);

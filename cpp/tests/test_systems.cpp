@@ -15,8 +15,10 @@ TEST(identify_takes_several_noisy_records) {
   const VectorXd y[] = {first_order_response(u[0]) + 1e-3 * random(41, 1),
                         first_order_response(u[1])};
   of::IdentifyOptions options;
-  options.errors = of::Errors::all, options.poles = of::PolePolicy::stable;
-  options.offset = true, options.feedthrough = false;
+  options.errors = of::Errors::all;
+  options.poles = of::PolePolicy::stable;
+  options.offset = true;
+  options.feedthrough = false;
   const auto fit = of::identify(
       {{matrix_view(u[0]), matrix_view(y[0])}, {matrix_view(u[1]), matrix_view(y[1])}}, 1, options);
   CHECK(fit.ok() && near(fit.A()(0, 0), 0.8, 1e-3) && fit.D()(0, 0) == 0);

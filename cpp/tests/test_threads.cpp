@@ -19,10 +19,11 @@ void check_threads(const char* name, const std::function<MatrixXd()>& call) {
     tasks += count;
     std::atomic<Index> left{count};
     const auto work = [&] {
-      for (Index i; (i = --left) >= 0;) task(i);
+      for (Index i = --left; i >= 0; i = --left) task(i);
     };
     std::thread first(work), second(work);
-    first.join(), second.join();
+    first.join();
+    second.join();
   });
   check::record(call() == expected, name, __FILE__, __LINE__);
   check::record(tasks > 1, name, __FILE__, __LINE__);
@@ -45,7 +46,7 @@ TEST(threads_change_no_bit_of_a_linear_fit) {
   const MatrixXd A = random(60001, 11), square = random(401, 401), sides = random(31, 701);
   const VectorXd y = random(A.rows(), 1);
   CHECK_THREADS(of::lstsq(A, y).x);
-  CHECK_THREADS(of::lstsq(square.leftCols(201), square.col(400)).x);  // by relay
+  CHECK_THREADS(of::lstsq(square.leftCols(201), square.col(400)).x);  // in a pipeline of panels
   CHECK_THREADS(of::tls(A, y).x);
   CHECK_THREADS(of::ridge(A, y, of::MuRule::loo).x);
   CHECK_THREADS(of::regress(A, y).residuals);
@@ -85,7 +86,9 @@ TEST(several_threads_may_call_at_once) {
     for (int i = 0; i < 3; ++i) CHECK(of::lstsq(A, y).x == expected);
   };
   std::thread first(work), second(work);
-  work(), first.join(), second.join();
+  work();
+  first.join();
+  second.join();
 }
 
 TEST(an_error_in_a_task_reaches_the_caller) {

@@ -1,11 +1,13 @@
 #include "orthofit/fixed_rls.hpp"
 
+#include <algorithm>
+#include <cmath>
 #include <random>
 
 #include "check.hpp"
 
 // Rows of the given size, then 50,000 of `idle` times that, then more. Returns the worst error in
-// x.
+// x, which is NaN if x ever was.
 template <class S, class Real>
 Real worst_error(Real size, Real idle) {
   std::mt19937 generator(1);
@@ -23,7 +25,8 @@ Real worst_error(Real size, Real idle) {
     CHECK(rls.update(a, y));
     for (int j = 0; j < 3 && t > 10; ++j) {
       const Real error = std::abs(rls.x()[j] - planted[j]);
-      if (!(error <= worst)) worst = error;
+      if (std::isnan(error)) return error;
+      worst = std::max(worst, error);
     }
   }
   return worst;
