@@ -41,15 +41,23 @@ def against(name: str, ours: Call, peers: dict[str, Call], largest_error: float 
 
 
 def best_time(call: Call, budget: float = 0.3) -> float:
-    """The best of several runs, each long enough for the clock."""
-    best, repeats, runs, began = np.inf, 1, 0, time.perf_counter()
-    while (spent := time.perf_counter() - began) < budget or (runs < 3 and spent < 7 * budget):
+    """The best of several runs, each long enough for the clock.
+
+    It spends `budget` seconds, or up to seven times as long to complete three runs.
+    """
+    best = np.inf
+    repeats = 1
+    runs = 0
+    began = time.perf_counter()
+    while time.perf_counter() - began < (budget if runs >= 3 else 7 * budget):
         start = time.perf_counter()
         for _ in range(repeats):
             call()
         elapsed = time.perf_counter() - start
-        best, runs = min(best, elapsed / repeats), runs + 1
-        repeats *= 2 if elapsed < 1e-3 else 1
+        best = min(best, elapsed / repeats)
+        runs += 1
+        if elapsed < 1e-3:
+            repeats *= 2
     return best
 
 

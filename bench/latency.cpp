@@ -30,8 +30,10 @@ void report(const char* problem, int n, const char* solver, Reset reset, Step st
                           std::chrono::duration<double, std::nano>(Clock::now() - start).count());
     }
   }
-  if (!(error() < 1e-8))
-    std::printf("%s, %s: the answer is wrong\n", problem, solver), std::exit(1);
+  if (!(error() < 1e-8)) {
+    std::printf("%s, %s: the answer is wrong\n", problem, solver);
+    std::exit(1);
+  }
   std::sort(times.begin(), times.end());
   std::printf("| %s %d | %s | %.0f ns | %.0f ns | %.0e |\n", problem, n, solver, times[kCalls / 2],
               times.back(), error());
@@ -64,9 +66,11 @@ void recursive() {
     x += Pa * (inverse * (y[i] - a.dot(x)));
     P = (P - inverse * Pa.lazyProduct(Pa.transpose())) * (1 / kForgetting);
   };
-  report(
-      problem, N, "Eigen, update of P⁻¹", [&] { P = 1e6 * Square::Identity(), x.setZero(); },
-      textbook, [&] { return (x - planted).norm(); });
+  const auto reset = [&] {
+    P = 1e6 * Square::Identity();
+    x.setZero();
+  };
+  report(problem, N, "Eigen, update of P⁻¹", reset, textbook, [&] { return (x - planted).norm(); });
 }
 
 template <int M, int N>

@@ -35,8 +35,11 @@ def run_in_process(suite: str, threads: int, match: str) -> list[Record]:
 
 
 def duration(seconds: float) -> str:
-    scale, unit = next(u for u in ((1, "s"), (1e-3, "ms"), (0, "")) if seconds >= u[0])
-    return f"{seconds / (scale or 1e-6):.3g} {unit or 'µs'}"
+    if seconds >= 1:
+        return f"{seconds:.3g} s"
+    if seconds >= 1e-3:
+        return f"{seconds / 1e-3:.3g} ms"
+    return f"{seconds / 1e-6:.3g} µs"
 
 
 def timing(record: Record, ours: Record) -> str:
@@ -51,13 +54,14 @@ def timing(record: Record, ours: Record) -> str:
 def table(records: list[Record], counts: list[int]) -> str:
     """Markdown. A ratio is the peer's time over orthofit's."""
     by_key = {(r["case"], r["solver"], r["threads"]): r for r in records}
-    header = ["Case", "Solver", *(f"{n} thread{'s' * (n > 1)}" for n in counts), "Error", "Memory"]
+    threads = ["1 thread" if n == 1 else f"{n} threads" for n in counts]
+    header = ["Case", "Solver", *threads, "Error", "Memory"]
     lines = [header, ["---"] * len(header)]
     for record in (r for r in records if r["threads"] == counts[0]):
         case, solver = record["case"], record["solver"]
         times = [timing(by_key[case, solver, n], by_key[case, "orthofit", n]) for n in counts]
         error, memory = f"{record['error']:.1g}", f"{record['peak_bytes'] / 1e6:.0f} MB"
-        lines.append([case * (solver == "orthofit"), solver, *times, error, memory])
+        lines.append([case if solver == "orthofit" else "", solver, *times, error, memory])
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 

@@ -19,7 +19,9 @@ from scipy_peer import scipy_fit
 def fit(length: int, order: int, *, oversampled: bool = False, gaps: float = 0) -> Case:
     w, clean = tones(length, order, (0.002, 0.03) if oversampled else (0.05, 3))
     w[np.random.default_rng(1).random(length) < gaps] = np.nan
-    kind = ", oversampled" * oversampled + f", {gaps:.0%} missing" * bool(gaps)
+    kind = ", oversampled" if oversampled else ""
+    if gaps:
+        kind += f", {gaps:.0%} missing"
     return Case(
         f"fit_exponentials, {length:,} samples, order {order}{kind}",
         lambda: of.fit_exponentials(w, order).approx,

@@ -29,7 +29,12 @@ def eigen_solver(A: Any, y: Any) -> Any:
     function = ctypes.CDLL(str(EIGEN)).eigen_lstsq
     pointers = [ctypes.c_void_p(array.ctypes.data) for array in (A, y, x)]
     sizes = [ctypes.c_long(size) for size in (x.size // n, m, n)]
-    return lambda: (function(*pointers, *sizes), x)[1]
+
+    def solve() -> Any:
+        function(*pointers, *sizes)
+        return x
+
+    return solve
 
 
 def stacked_qr(A: Any, y: Any) -> Any:
@@ -53,7 +58,7 @@ def single(m: int, n: int, order: Any = "C", *, all_peers: bool = True) -> Case:
         peers["SciPy gelsy"] = lambda: lstsq(A, y, lapack_driver="gelsy", check_finite=False)[0]
         peers["Eigen"] = eigen_solver(A, y)
     peers |= mkl_peers(A, y)
-    name = f"lstsq {m:,} × {n:,}" + ", Fortran order" * (order == "F")
+    name = f"lstsq {m:,} × {n:,}" + (", Fortran order" if order == "F" else "")
     error = distance_from(peers["NumPy"]())
     return Case(
         name, lambda: of.lstsq(A, y).x, error, peers, limit=limit(A, y) if m > 1000 else None

@@ -30,7 +30,7 @@ def unweighted(m: int, n: int, rank: int, signal: bool = True) -> Case:
     if min(m, n) > 100:
         solver = "propack" if signal else "arpack"
         peers[f"SciPy {solver.upper()}"] = lambda: svds(D, rank, solver=solver, random_state=0)[2]
-    name = f"lra {m:,} × {n:,}, rank {rank}" + ", flat spectrum" * (not signal)
+    name = f"lra {m:,} × {n:,}, rank {rank}" + ("" if signal else ", flat spectrum")
     return Case(name, lambda: of.lra(D, rank).L, error, peers)
 
 

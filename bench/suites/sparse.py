@@ -34,7 +34,7 @@ def sparse_vector(noise: float) -> Case:
         return abs(lars_path(A, y, method="lasso", return_path=False)[2]).sum()
 
     peers = {"CVXPY": peer} if noise else {"CVXPY": peer, "scikit-learn LARS": lars}
-    name = "min_l1 200 × 1,000" + ", noisy" * (noise > 0)
+    name = "min_l1 200 × 1,000" + (", noisy" if noise else "")
     return Case(name, ours, distance_from(ours()), dict(peers))
 
 
@@ -51,7 +51,7 @@ def low_rank(name: str, clean: Any, structure: Any, noise: float) -> Case:
         return least(cp.normNuc(matrix), x[seen] - data[seen], options["max_cost"])
 
     return Case(
-        f"min_rank, {name}, 40% missing" + ", noisy" * (noise > 0),
+        f"min_rank, {name}, 40% missing" + (", noisy" if noise else ""),
         lambda: of.min_rank(data, **options).norm,
         distance_from(of.min_rank(data, **options, tolerance=1e-8).norm),
         {"CVXPY": peer},

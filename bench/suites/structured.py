@@ -26,9 +26,11 @@ def evaluations(length: int, order: int) -> Iterator[Case]:
     def error(found: float) -> float:
         return float(abs(found / cost - 1))
 
-    def peer(jacobian: bool) -> float:
+    def peer(*, jacobian: bool) -> float:
         inner = CholeskyVarpro(p, R)
-        return (inner.jacobian() if jacobian else None, inner.residual @ inner.residual)[1]
+        if jacobian:
+            inner.jacobian()
+        return inner.residual @ inner.residual
 
     kernels = itertools.cycle([R, -R])  # the same kernel again would reuse its factor
     size = f"{length:,} samples, order {order}"
@@ -36,13 +38,13 @@ def evaluations(length: int, order: int) -> Iterator[Case]:
         f"Varpro.cost, {size}",
         lambda: problem.cost(next(kernels)),
         error,
-        {"SciPy": lambda: peer(False)},
+        {"SciPy": lambda: peer(jacobian=False)},
     )
     yield Case(
         f"Varpro.jacobian, {size}",
         lambda: np.sum(problem.jacobian(next(kernels))[0] ** 2),
         error,
-        {"SciPy": lambda: peer(True)},
+        {"SciPy": lambda: peer(jacobian=True)},
     )
 
 
