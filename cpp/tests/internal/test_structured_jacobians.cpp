@@ -332,25 +332,25 @@ TEST(jacobian_of_varpro_in_extended_precision) {
   }
 }
 
-// The last parameter is missing and the kernel ends in a zero, so only a slack gives an answer.
+// The last input is missing, and column 1 of the kernel, which alone could determine it, is zero.
+// For a kernel with several rows, Varpro then takes a slack.
 TEST(jacobian_of_varpro_with_a_parameter_that_nothing_determines) {
   Sampler<double> sample;
-  StructuredExample example = hankel_example<double>(30);
-  const Index n = example.R.cols();
-  example.structure = Hankel(n + 1);
+  StructuredExample example = system_example(sample);
+  const Index last_input = example.p.rows() / 3 - 1;
   example.p = perturbed(sample, example.p, kGenericPoint.noise);
-  example.p(example.p.rows() - 1) = kNan;
-  example.R = beside(perturbed(sample, example.R, kGenericPoint.offset), Plain(1, 1));
+  example.p(last_input) = kNan;
+  const Plain other_entries = Plain::identity(12).select_cols({0, 2, 3, 4, 5, 6, 8, 9, 10, 11});
   for (const Weights kind : kWeights) {
     example.weights = kind;
     const Case c = case_of(example);
-    VarproAlong(example, Plain::identity(n + 1).middle_cols(0, n)).check_both();
+    VarproAlong(example, other_entries).check_both();
   }
 }
 
 // The two rows of the kernel are shifts of one equation, so the constraints are dependent and take
 // a slack. The cost has a derivative only along changes that keep them so. The Jacobian is left
-// out: its rounding error of epsilon / slack^2 is as large as itself, even along those changes.
+// out: it has errors of a tenth of its size or more, even along those changes.
 TEST(jacobian_of_varpro_gives_the_gradient_for_dependent_constraints) {
   Sampler<double> sample;
   StructuredExample example = hankel_example<double>(30);
