@@ -14,10 +14,10 @@ bool all_finite(VectorView<const S> v) {
   if (v.stride != 1) return (0.0 * map(v)).sum() == S(0);
 
   constexpr Index kSums = 8;  // independent sums, so that an addition need not wait for the last
-  constexpr Index kPartsPerEntry = is_complex<S> ? 2 : 1;
+
   using Sums = Eigen::Matrix<double, kSums, 1>;
   const Eigen::Map<const Vector<double>> parts(reinterpret_cast<const double*>(v.data),
-                                               v.size * kPartsPerEntry);
+                                               v.size * kRealsPerScalar<S>);
   const Index whole = parts.size() / kSums * kSums;
   Sums sums = Sums::Zero();
   for (Index i = 0; i < whole; i += kSums) sums += 0.0 * parts.template segment<kSums>(i);
@@ -38,21 +38,55 @@ bool is_known_finite(MatrixView<const S> M) {
   return is_contiguous && all_finite(VectorView<const S>{M.data, M.rows * M.cols});
 }
 
-// M holds the rows of the argument from `first` on.
+// Whether an argument is a matrix, or one or more vectors as columns.
+enum class ArgumentKind { matrix, vectors };
+
+// M holds the rows of the argument from `first_row` on.
 template <class S>
-void require_finite_rows(const char* name, MatrixView<const S> M, Index first, bool is_matrix) {
+void require_finite_block(const char* name, MatrixView<const S> M, Index first_row,
+                          ArgumentKind kind) {
   if (is_known_finite(M)) return;
   for (Index i = 0; i < M.rows; ++i) {
     for (Index j = 0; j < M.cols; ++j) {
       if (is_finite(M(i, j))) continue;
-      std::string index = std::to_string(first + i);
-      if (is_matrix || M.cols > 1) index += ", " + std::to_string(j);
-      fail_not_finite(name + ('[' + index + ']'), M(i, j));
+      const Index row = first_row + i;
+      if (kind == ArgumentKind::matrix) fail_not_finite(entry_name(name, row, j), M(i, j));
+      fail_not_finite(entry_name_in_vectors(name, row, j, M.cols), M(i, j));
     }
   }
 }
 
+// The same by blocks, with a look for an interrupt before each.
+template <class S>
+void require_finite_rows(const char* name, MatrixView<const S> M, Index first_row,
+                         ArgumentKind kind) {
+  constexpr Index kBlockEntries = 1 << 24;  // which take some milliseconds
+  if (double(M.rows) * double(M.cols) <= kBlockEntries) {
+    require_finite_block(name, M, first_row, kind);
+    return;
+  }
+  const Index step = 1 + kBlockEntries / M.cols;
+  for (Index first = 0; first < M.rows; first += step) {
+    check_interrupt();
+    const Index count = std::min(step, M.rows - first);
+    require_finite_block(name, M.middle_rows(first, count), first_row + first, kind);
+  }
+}
+
 }  // namespace
+
+// These use no stream, since a stack may name an entry in each of many problems.
+std::string entry_name(const std::string& name, Index i) {
+  return name + '[' + std::to_string(i) + ']';
+}
+
+std::string entry_name(const std::string& name, Index i, Index j) {
+  return name + '[' + std::to_string(i) + ", " + std::to_string(j) + ']';
+}
+
+std::string entry_name_in_vectors(const std::string& name, Index i, Index j, Index count) {
+  return count > 1 ? entry_name(name, i, j) : entry_name(name, i);
+}
 
 void fail_not_finite(const std::string& entry, Complex value) {
   const bool is_infinite = std::isinf(value.real()) || std::isinf(value.imag());
@@ -67,29 +101,31 @@ void require_finite(const char* name, VectorView<const S> v) {
 }
 
 template <class S>
-void require_finite(const char* name, MatrixView<const S> M, bool is_matrix) {
-  if (double(M.rows) * double(M.cols) <= kEntriesPerInterruptCheck) {
-    require_finite_rows(name, M, 0, is_matrix);
-    return;
-  }
-  const Index step = 1 + kEntriesPerInterruptCheck / M.cols;
-  for (Index first = 0; first < M.rows; first += step) {
-    check_interrupt();
-    const Index count = std::min(step, M.rows - first);
-    require_finite_rows(name, M.middle_rows(first, count), first, is_matrix);
-  }
+void require_finite(const char* name, MatrixView<const S> M, Index first_row) {
+  require_finite_rows(name, M, first_row, ArgumentKind::matrix);
 }
 
-template void require_finite(const char*, VectorView<const double>);
-template void require_finite(const char*, VectorView<const Complex>);
-template void require_finite(const char*, MatrixView<const double>, bool);
-template void require_finite(const char*, MatrixView<const Complex>, bool);
+template <class S>
+void require_finite_vectors(const char* name, MatrixView<const S> columns, Index first_row) {
+  require_finite_rows(name, columns, first_row, ArgumentKind::vectors);
+}
+
+#define ORTHOFIT_INSTANTIATE(S)                                          \
+  template void require_finite(const char*, VectorView<const S>);        \
+  template void require_finite(const char*, MatrixView<const S>, Index); \
+  template void require_finite_vectors(const char*, MatrixView<const S>, Index);
+ORTHOFIT_INSTANTIATE(double)
+ORTHOFIT_INSTANTIATE(Complex)
 
 void check_options(const IterationOptions& options) {
   require(options.max_iterations >= 0, "max_iterations is ", options.max_iterations,
           "; it must not be negative");
   require(options.tolerance >= 0 && options.tolerance < 1, "tolerance is ", options.tolerance,
           "; it must be in [0, 1)");
+}
+
+void check_max_cost(double max_cost) {
+  require(max_cost >= 0, "max_cost is ", max_cost, "; it must not be negative");
 }
 
 }  // namespace orthofit

@@ -7,6 +7,7 @@
 #include <sstream>
 #include <stdexcept>
 #include <string>
+#include <utility>
 
 #include "orthofit/compiled/iteration.hpp"
 #include "orthofit/compiled/memory.hpp"
@@ -17,10 +18,6 @@ constexpr double kEpsilon = std::numeric_limits<double>::epsilon();
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
 constexpr double kPi = 3.14159265358979323846;
-
-// A scan of an argument looks for an interrupt after this many entries. They take some
-// milliseconds, so the look costs nothing and the delay goes unnoticed.
-constexpr Index kEntriesPerInterruptCheck = 1 << 24;
 
 // The parts, printed one after another.
 template <class... Parts>
@@ -49,6 +46,28 @@ void set_no_solution(Outcome& outcome, const Parts&... parts) {
   outcome.message = concat(parts...);
 }
 
+// Gives a summary the status and message of an outcome, and keeps the rest.
+inline void set_outcome(Outcome& summary, Outcome outcome) { summary = std::move(outcome); }
+
+// For a vector argument, which has `size` entries.
+inline void require_size(const char* name, Index size, Index needed) {
+  require(size == needed, name, " has ", size, " entries; it needs ", needed);
+}
+
+// For a matrix argument, or the place for a result.
+template <class T>
+void require_shape(const char* name, const MatrixView<T>& M, Index rows, Index cols) {
+  require(M.rows == rows && M.cols == cols, name, " is ", M.rows, " x ", M.cols, "; it must be ",
+          rows, " x ", cols);
+}
+
+// What messages call an entry, such as "y[3]" or "A[3, 1]".
+std::string entry_name(const std::string& name, Index i);
+std::string entry_name(const std::string& name, Index i, Index j);
+
+// The same for an argument such as y, which is one vector or `count` of them as columns.
+std::string entry_name_in_vectors(const std::string& name, Index i, Index j, Index count);
+
 inline bool is_finite(double a) { return std::isfinite(a); }
 inline bool is_finite(Complex a) { return std::isfinite(a.real()) && std::isfinite(a.imag()); }
 
@@ -58,16 +77,16 @@ inline bool is_finite(Complex a) { return std::isfinite(a.real()) && std::isfini
 // These name the first entry that is NaN or infinite.
 template <class S>
 void require_finite(const char* name, VectorView<const S> v);
-// Unless `is_matrix`, the entries of a single column are named with one index.
+// M may be the rows of a longer argument, from `first_row` on.
 template <class S>
-void require_finite(const char* name, MatrixView<const S> M, bool is_matrix = true);
+void require_finite(const char* name, MatrixView<const S> M, Index first_row = 0);
+
 // For an argument such as y, which is one vector or several as columns.
 template <class S>
-void require_finite_vectors(const char* name, MatrixView<const S> columns) {
-  constexpr bool kIsMatrix = false;
-  require_finite(name, columns, kIsMatrix);
-}
+void require_finite_vectors(const char* name, MatrixView<const S> columns, Index first_row = 0);
 
 void check_options(const IterationOptions& options);
+
+void check_max_cost(double max_cost);
 
 }  // namespace orthofit

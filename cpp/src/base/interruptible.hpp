@@ -18,13 +18,11 @@ void run_aside(std::function<void()> task);
 // arguments.
 template <class F, class... Arguments>
 auto decompose_interruptibly(Index m, Index n, F f, const Arguments&... arguments) {
-  // Up to this size, reading the clock for an interrupt would show in the time of the call.
-  constexpr double kUncheckedOperations = 1e5;
   // Below this size the call takes at most about a tenth of a second, which a user can wait for.
-  constexpr double kBriefOperations = 3e7;
+  constexpr double kBearableOperations = 3e7;
   const double operations = double(m) * double(n) * double(std::min(m, n));
-  if (operations > kUncheckedOperations) check_interrupt();
-  if (operations < kBriefOperations || !can_be_interrupted()) return f(arguments...);
+  check_interrupt_unless_brief(Index(operations));
+  if (operations < kBearableOperations || !can_be_interrupted()) return f(arguments...);
   // The task has copies of the arguments and a share in the result, since it may outlive this call.
   const auto result = std::make_shared<decltype(f(arguments...))>();
   run_aside([=] { *result = f(arguments...); });

@@ -22,6 +22,10 @@ using Vector = Eigen::Matrix<S, Eigen::Dynamic, 1>;
 template <class S>
 constexpr bool is_complex = std::is_same_v<S, Complex>;
 
+// The real numbers in one scalar.
+template <class S>
+constexpr Index kRealsPerScalar = is_complex<S> ? 2 : 1;
+
 using Eigen::numext::abs2;
 using Eigen::numext::conj;
 

@@ -54,7 +54,7 @@ Observations<S>::Observations(const char* name, VectorView<const S> data,
 template <class S>
 void Observations<S>::mark_missing(const char* name, Index i, S value) {
   const bool is_nan = std::isnan(std::real(value)) || std::isnan(std::imag(value));
-  if (weight(i) > 0 && !is_nan) fail_infinite_datum(name, '[', i, ']');
+  if (weight(i) > 0 && !is_nan) fail_infinite_datum(entry_name(name, i));
   require(weight(i) < kInfinity, name, '[', i,
           "] is missing, but its weight says that it is exact");
   if (!weights.size()) weights.setOnes(size());

@@ -27,7 +27,7 @@ class Random {
   Matrix<S> uniform(Index rows, Index cols = 1) {
     Matrix<S> M(rows, cols);
     auto* parts = reinterpret_cast<double*>(M.data());
-    const Index part_count = M.size() * (is_complex<S> ? 2 : 1);
+    const Index part_count = M.size() * kRealsPerScalar<S>;
     for (Index i = 0; i < part_count; ++i) parts[i] = uniform();
     return M;
   }

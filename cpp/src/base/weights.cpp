@@ -146,24 +146,26 @@ WeightRange check_weights(const char* name, VectorView<const double> weights, In
                           InfiniteWeight infinite) {
   WeightRange range;
   if (!weights) return range;
-  require(weights.size == count, name, " has ", weights.size, " entries; it needs ", count);
+  require_size(name, weights.size, count);
+  InterruptPacer pacer;
   for (Index i = 0; i < count; ++i) {
-    if ((i + 1) % kEntriesPerInterruptCheck == 0) check_interrupt();
+    pacer.count(1);
     const double weight = weights[i];
     if (weight > 0 && weight < kInfinity) {
       range.include(weight);
     } else {
-      check_weight(weight, infinite, name, '[', i, ']');
+      check_weight(weight, infinite, name, i);
     }
   }
   return range;
 }
 
-void check_weights_shape(const char* name, MatrixView<const double> weights,
-                         MatrixView<const double> data) {
-  const bool fits = weights.rows == data.rows && weights.cols == data.cols;
-  require(!weights || fits, name, " is ", weights.rows, " x ", weights.cols, "; it must be ",
-          data.rows, " x ", data.cols);
+void fail_infinite_datum(const std::string& entry) {
+  fail(entry, " is infinite; use NaN for a missing value");
+}
+
+Index rows_with_weight(VectorView<const double> weights, Index m) {
+  return weights ? (map(weights).array() > 0).count() : m;
 }
 
 double quantile(std::vector<double>& values, double share) {
@@ -200,14 +202,14 @@ RowMatrix<double> checked_covariance(const char* name, MatrixView<const double> 
                                      const std::vector<Index>& entries) {
   for (const Index i : entries) {
     for (const Index j : entries) {
-      if (!is_finite(M(i, j))) fail_not_finite(concat(name, '[', i, ", ", j, ']'), M(i, j));
+      if (!is_finite(M(i, j))) fail_not_finite(entry_name(name, i, j), M(i, j));
     }
   }
   return checked_covariance<double>(Submatrix<double>{name, M, &entries});
 }
 
 void fail_variance(const char* name, Index i, double variance) {
-  const std::string entry = concat(name, '[', i, ", ", i, ']');
+  const std::string entry = entry_name(name, i, i);
   if (!is_finite(variance)) fail_not_finite(entry, variance);
   require(variance <= 0, name, " is too small for its inverse to fit in float64");
   fail(name, " is not positive definite: ", entry, " is ", variance);

@@ -1,4 +1,4 @@
-// The checks of the three descriptions of noise, for every call that takes them:
+// The three descriptions of noise, and their checks, for every call that takes them:
 //
 //   weights            w_i = 1 / variance, for the cost sum_i w_i |r_i|^2
 //   a weight matrix    W, Hermitian and positive semidefinite, for the cost r^H W r
@@ -33,25 +33,53 @@ struct WeightRange {
 // Says what is wrong with the weight that is called `entry`.
 [[noreturn]] void fail_weight(const std::string& entry, double weight);
 
-// Checks one weight. The parts of `entry` name it, as in "weights[", i, ']'.
-template <class... Parts>
-void check_weight(double weight, InfiniteWeight infinite, const Parts&... entry) {
+// Checks one weight, which has these one or two indices in the argument.
+template <class... Indices>
+void check_weight(double weight, InfiniteWeight infinite, const char* name, Indices... indices) {
   const bool is_valid = weight >= 0 && (weight < kInfinity || infinite == InfiniteWeight::exact);
-  if (!is_valid) fail_weight(concat(entry...), weight);
+  if (!is_valid) fail_weight(entry_name(name, indices...), weight);
 }
 
 // Checks that there are `count` valid weights, if any are given.
 WeightRange check_weights(const char* name, VectorView<const double> weights, Index count,
                           InfiniteWeight infinite = InfiniteWeight::refused);
 
-// Checks that there is a weight for each entry of `data`, if any are given.
-void check_weights_shape(const char* name, MatrixView<const double> weights,
-                         MatrixView<const double> data);
+// Refuses an infinite datum whose weight is not 0.
+[[noreturn]] void fail_infinite_datum(const std::string& entry);
 
-// Refuses an infinite datum whose weight is not 0. The parts of `entry` name it.
-template <class... Parts>
-[[noreturn]] void fail_infinite_datum(const Parts&... entry) {
-  fail(entry..., " is infinite; use NaN for a missing value");
+// In the next five functions the weights are optional, and all 1 if they are absent.
+
+inline double weight_of(VectorView<const double> weights, Index row) {
+  return weights ? weights[row] : 1;
+}
+
+inline bool has_weight(VectorView<const double> weights, Index row) {
+  return !weights || weights[row] > 0;
+}
+
+// What multiplies a row of a least-squares problem.
+inline double root_weight(VectorView<const double> weights, Index row) {
+  return weights ? std::sqrt(weights[row]) : 1;
+}
+
+// Multiplies each row of M by that.
+template <class S>
+void apply_weights(VectorView<const double> weights, Matrix<S>& M) {
+  if (!weights) return;
+  for (Index i = 0; i < M.rows(); ++i) M.row(i) *= std::sqrt(weights[i]);
+}
+
+// How many of m rows have a positive weight.
+Index rows_with_weight(VectorView<const double> weights, Index m);
+
+// Multiplies the weights by the square of a power of two, which it returns, so that the largest is
+// about 1.
+template <class Weights>
+double scale_weights_to_unit_size(Weights& weights) {
+  const double root = unit_scale(std::sqrt(weights.maxCoeff()));
+  weights *= root;  // in two steps, since the square may be out of range
+  weights *= root;
+  return root;
 }
 
 // The value at position floor(share * (size - 1)) in ascending order. Unlike a mean, it is a usual

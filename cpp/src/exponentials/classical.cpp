@@ -176,8 +176,7 @@ Complex best_tone(const Signal<S>& signal, const Projection<S>& fit, Index order
 // refined, until the order is reached.
 template <class S>
 Poles periodogram_poles(const Signal<S>& signal, Index order) {
-  const IterationOptions unwatched;
-  Progress progress(unwatched);
+  Progress progress = Progress::unwatched();
   Projection<S> so_far;
   while (so_far.order < order) {
     const Complex tone = best_tone(signal, so_far, order);

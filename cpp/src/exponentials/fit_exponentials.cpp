@@ -210,8 +210,7 @@ bool may_be_near_minimum(const Signal<S>& signal, const PoleFit<S>& fit, Exponen
 template <class S>
 Poles ambiguous_poles(const Signal<S>& signal, const PoleFit<S>& fit, Annulus bounds,
                       double margin) {
-  const IterationOptions unwatched;
-  Progress progress(unwatched);
+  Progress progress = Progress::unwatched();
   const PoleSearch<S> search(signal, progress, bounds, CostKind::auxiliary);
   const bool may_have_any = search.wrong_lobe_gain(fit) <= margin;
   if (!may_have_any) return {};
@@ -347,8 +346,7 @@ Outcome compiled::fit_exponentials(MatrixView<const S> w, MatrixView<const doubl
                                    ExponentialSummary* summaries) {
   check_arguments<S>(w.cols, order, options);
   require(!options.callback, "a stack takes no callback");
-  const bool has_shape_of_w = weights.rows == w.rows && weights.cols == w.cols;
-  require(!weights || has_shape_of_w, "weights must have the shape of w");
+  if (weights) require_shape("weights", weights, w.rows, w.cols);
   SignalStackSolver<S> solver(w, weights, order, options, approx, summaries);
   return solve_stack(solver, solver.plan(), stack);
 }

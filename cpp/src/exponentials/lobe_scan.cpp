@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "linalg/gram_schmidt.hpp"
 #include "linalg/pivoted_qr.hpp"
 #include "linalg/product.hpp"
 
@@ -88,7 +89,8 @@ typename LobeScan<S>::Part LobeScan<S>::observed_part(const Record<S>& record) {
 }
 
 template <class S>
-void LobeScan<S>::project_out(const std::vector<Cluster<S>>& clusters, Index length, Part& part) {
+void LobeScan<S>::remove_held_modes(const std::vector<Cluster<S>>& clusters, Index length,
+                                    Part& part) {
   const Index count = Index(part.times.size());
   if (clusters.empty() || count == 0) return;
   const Basis<S> basis(clusters, length, PoleDerivatives::included);
@@ -105,7 +107,7 @@ void LobeScan<S>::project_out(const std::vector<Cluster<S>>& clusters, Index len
   for (auto column : B.colwise()) column.normalize();
   const PivotedQr<S> qr(B, B.cols(), std::min(count, B.cols()), kDependent);
   part.Q = qr.apply_Q(Matrix<S>::Identity(count, qr.steps()));
-  part.residual -= product(part.Q, adjoint_product(part.Q, part.residual));
+  project_out<S>(view(part.Q), out(part.residual));
 }
 
 template <class S>
@@ -113,7 +115,7 @@ LobeScan<S>::LobeScan(const Signal<S>& signal, const Poles& held) : length_(sign
   const std::vector<Cluster<S>> clusters = make_clusters<S>(held, length_);
   for (const Record<S>& record : signal.records) {
     Part& part = parts_.emplace_back(observed_part(record));
-    project_out(clusters, record.length, part);
+    remove_held_modes(clusters, record.length, part);
     cost_ += part.residual.squaredNorm();
   }
 }

@@ -36,7 +36,7 @@ class LobeScan {
 
   static Part observed_part(const Record<S>& record);
   // Sets Q, and takes its span out of the residual. `length` is that of the record.
-  static void project_out(const std::vector<Cluster<S>>& clusters, Index length, Part& part);
+  static void remove_held_modes(const std::vector<Cluster<S>>& clusters, Index length, Part& part);
   // At each of the distinct bins of the transform.
   Eigen::ArrayXd gains_of(const Part& part, double rate, Fft& fft) const;
 

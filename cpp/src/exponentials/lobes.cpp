@@ -160,12 +160,6 @@ Poles with_coherent_groups(const Signal<S>& signal, const Poles& ambiguous, cons
   return result;
 }
 
-// `sorted` is by rising cost.
-template <class S>
-bool has_lower_minimum(const std::vector<PoleFit<S>>& sorted, const PoleFit<S>& fit) {
-  return !sorted.empty() && is_lower_minimum(sorted.front(), fit);
-}
-
 }  // namespace
 
 template <class S>
@@ -247,28 +241,22 @@ std::vector<typename LobeSearch<S>::Move> LobeSearch<S>::joint_moves(const PoleF
 
 template <class S>
 PoleFit<S> LobeSearch<S>::after_single_moves(PoleFit<S> fit) const {
-  const Index most = kMovesPerPole * fit.order();
-  size_t failures = 0;  // moves since the last that helped
-  for (Index move = 0; move < most && failures < fit.poles().size(); ++move) {
-    const bool is_new_fit = failures == 0;
-    if (is_new_fit && is_final(fit)) break;
-    const size_t mode = size_t(move) % fit.poles().size();
-    Fits others = replacements(fit, {mode});
-    if (has_lower_minimum(others, fit)) {
-      fit = std::move(others.front());
-      failures = 0;
-    } else {
-      ++failures;
-    }
-  }
-  return fit;
+  const auto best_replacement = [&](const PoleFit<S>& current,
+                                    size_t position) -> std::optional<PoleFit<S>> {
+    Fits others = replacements(current, {position});
+    if (others.empty()) return {};
+    return std::move(others.front());
+  };
+  const auto needs_no_move = [&](const PoleFit<S>& current) { return is_final(current); };
+  const Index most_moves = kMovesPerPole * fit.order();
+  return replace_poles_in_turn(std::move(fit), most_moves, best_replacement, needs_no_move);
 }
 
 template <class S>
 std::optional<PoleFit<S>> LobeSearch<S>::after_a_joint_move(const PoleFit<S>& fit) const {
   for (const Move& move : joint_moves(fit)) {
     Fits others = replacements(fit, move);
-    if (has_lower_minimum(others, fit)) return std::move(others.front());
+    if (!others.empty() && is_lower_minimum(others.front(), fit)) return std::move(others.front());
   }
   return {};
 }

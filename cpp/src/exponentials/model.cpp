@@ -17,8 +17,8 @@ constexpr double kInputRounding = 4 * kEpsilon;
 // A time within its rounding error of a sample is moved to that sample, but by at most this share
 // of dt. Between samples, a mode that decays at once or alternates in sign is very different.
 constexpr double kLargestTimeShift = 1e-3;
-// predict() looks for an interrupt after this many times, which take about a millisecond a term.
-constexpr Index kTimesPerInterruptCheck = 8192;
+// The logarithm, exponential, sine and cosine of one term take roughly this many operations.
+constexpr Index kOperationsPerTerm = 100;
 
 // More samples than the first n tell close poles apart far better. So the recurrence runs for
 // kSamplesPerPole * n + kExtraSamples, or until |sample| >= kLargestSample times the size of the
@@ -132,10 +132,11 @@ void compiled::predict(const ExponentialModel& model, VectorView<const double> t
   std::fill_n(values, times.size, S(0));
   const ExponentialTerm* next = model.terms.data();
   const ExponentialTerm* const end = next + model.terms.size();
+  InterruptPacer pacer;
   while (next < end) {
     const TermSeries series(next, end);
     for (Index i = 0; i < times.size; ++i) {
-      if ((i + 1) % kTimesPerInterruptCheck == 0) check_interrupt();
+      pacer.count(kOperationsPerTerm * (series.end() - next));
       values[i] += as_scalar<S>(series.at(sample_at(times[i], model), model.length));
     }
     next = series.end();
@@ -149,7 +150,7 @@ ExponentialSummary compiled::from_linear_prediction(VectorView<const S> predicto
   const Index order = predictor.size;
   require(order > 0 && order <= ExponentialOptions::kMaxOrder, "predictor has ", order,
           " entries; it needs from 1 to ", ExponentialOptions::kMaxOrder);
-  require(initial.size == order, "initial has ", initial.size, " entries; it needs ", order);
+  require_size("initial", initial.size, order);
   require_finite("predictor", predictor);
   require_finite("initial", initial);
   check_sampling(sampling);

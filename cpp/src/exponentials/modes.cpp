@@ -1,4 +1,5 @@
 #include "exponentials/modes.hpp"
+#include "base/orders.hpp"
 
 #include <numeric>
 
@@ -183,19 +184,11 @@ Mode mode_of(const Exponential& exponential, Index length, double unit, const Sa
 }
 
 // The positions of the modes by rising frequency, and at one frequency by falling modulus.
-std::vector<size_t> by_frequency(const std::vector<Exponential>& modes) {
-  const auto comes_first = [&](size_t i, size_t j) {
-    const Complex a = modes[i].pole;
-    const Complex b = modes[j].pole;
-    const double angle_a = angle_of(a);
-    const double angle_b = angle_of(b);
-    if (angle_a != angle_b) return angle_a < angle_b;
-    return abs2(a) > abs2(b);
-  };
-  std::vector<size_t> positions(modes.size());
-  std::iota(positions.begin(), positions.end(), 0);
-  std::stable_sort(positions.begin(), positions.end(), comes_first);
-  return positions;
+std::vector<Index> by_frequency(const std::vector<Exponential>& modes) {
+  return order_by(Index(modes.size()), [&](Index i) {
+    const Complex pole = modes[i].pole;
+    return std::pair(angle_of(pole), -abs2(pole));
+  });
 }
 
 }  // namespace
@@ -249,7 +242,7 @@ void describe(const Projection<S>& fit, Index length, double unit, const ErrorMo
       standard_errors(fit, exponentials, modes, errors, length, sampling);
 
   Poles poles;
-  for (const size_t i : by_frequency(exponentials)) {
+  for (const Index i : by_frequency(exponentials)) {
     summary.modes.push_back(modes[i]);
     summary.standard_errors.push_back(deviations[i]);
     poles.push_back(exponentials[i].pole);

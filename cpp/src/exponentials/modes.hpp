@@ -21,6 +21,16 @@ void describe(const Projection<S>& fit, Index length, double unit, const ErrorMo
 // The p for which z^n - p[0] z^(n - 1) - ... - p[n - 1] is the product of the factors z - pole.
 std::vector<Complex> predictor_of(std::vector<Complex> poles);
 
+// The coefficients of that polynomial for a signal with these poles, lowest power first.
+template <class S>
+Vector<S> monic_polynomial(const Poles& poles) {
+  const std::vector<Complex> predictor = predictor_of(all_poles<S>(poles));
+  const Index order = Index(predictor.size());
+  Vector<S> polynomial = Vector<S>::Ones(order + 1);
+  for (Index i = 0; i < order; ++i) polynomial[order - 1 - i] = -as_scalar<S>(predictor[i]);
+  return polynomial;
+}
+
 void check_sampling(const Sampling& sampling);
 
 }  // namespace orthofit

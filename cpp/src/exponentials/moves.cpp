@@ -1,7 +1,7 @@
 // The moves of PoleSearch that change the set of modes: adding, dropping and exchanging them, and
 // the choice of the order. The numbers in this file are empirical unless a reason is given.
-#include <numeric>
 
+#include "base/orders.hpp"
 #include "base/threads.hpp"
 #include "exponentials/lobes.hpp"
 #include "exponentials/scan.hpp"
@@ -53,29 +53,20 @@ constexpr Index kPatience = 4;
 constexpr Index kVeryLongRecords = 8;
 constexpr Index kLowOrder = 2;
 
-template <class S>
-PoleFit<S> cheapest(std::vector<PoleFit<S>> fits) {
-  const auto is_cheaper = [](const PoleFit<S>& a, const PoleFit<S>& b) {
-    return a.cost() < b.cost();
-  };
-  return std::move(*std::min_element(fits.begin(), fits.end(), is_cheaper));
-}
-
 // The positions of the `count` cheapest sets of poles, by rising cost. Equal ones keep their order.
 template <class S>
-std::vector<size_t> cheapest_positions(const Signal<S>& signal, const std::vector<Poles>& sets,
-                                       Index count) {
-  std::vector<size_t> positions(sets.size());
-  std::iota(positions.begin(), positions.end(), 0);
-  if (sets.size() < 2) return positions;
+std::vector<Index> cheapest_positions(const Signal<S>& signal, const std::vector<Poles>& sets,
+                                      Index count) {
+  if (sets.size() == 1) return {0};
+  const Index size = Index(sets.size());
+
   std::vector<double> costs;
   for (const Poles& poles : sets) {
     check_interrupt();
     costs.push_back(cost_of_poles(signal, poles));
   }
-  const auto is_cheaper = [&](size_t a, size_t b) { return costs[a] < costs[b]; };
-  std::stable_sort(positions.begin(), positions.end(), is_cheaper);
-  positions.resize(std::min(positions.size(), size_t(count)));
+  std::vector<Index> positions = order_by(size, [&](Index i) { return costs[i]; });
+  positions.resize(std::min(size, count));
   return positions;
 }
 
@@ -119,7 +110,7 @@ std::vector<Poles> reductions(const Signal<S>& signal, const Poles& poles, Index
     }
   }
   std::vector<Poles> best;
-  for (const size_t i : cheapest_positions(signal, reduced, count)) {
+  for (const Index i : cheapest_positions(signal, reduced, count)) {
     best.push_back(std::move(reduced[i]));
   }
   return best;
@@ -201,7 +192,7 @@ std::vector<Poles> PoleSearch<S>::enlargements(const PoleFit<S>& fit, Index coun
   // triple pole to tell which.
   std::vector<Poles> tripled;
   for (const Complex pole : poles) tripled.push_back(with_pole(with_pole(poles, pole), pole));
-  for (const size_t i : cheapest_positions(signal_, tripled, (count + 1) / 2)) {
+  for (const Index i : cheapest_positions(signal_, tripled, (count + 1) / 2)) {
     larger.push_back(with_pole(poles, split_from(poles[i], signal_.length)));
   }
   return larger;

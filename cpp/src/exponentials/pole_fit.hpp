@@ -68,7 +68,7 @@ class PoleFit final : public NonlinearProblem {
 // unchanged.
 template <class S>
 Matrix<double> stacked_parts(const Matrix<S>& M) {
-  Matrix<double> parts(M.rows() * kRealsPerSample<S>, M.cols());
+  Matrix<double> parts(M.rows() * kRealsPerScalar<S>, M.cols());
   parts.topRows(M.rows()) = M.real();
   if constexpr (is_complex<S>) parts.bottomRows(M.rows()) = M.imag();
   return parts;

@@ -107,6 +107,28 @@ bool is_lower_minimum(const PoleFit<S>& fit, const PoleFit<S>& other) {
   return fit.cost() * (1 + kSamePoleMinimum) < other.cost();
 }
 
+// Cyclic local search. replace(fit, position) may give a fit with another pole in that position,
+// which is kept if it is a lower minimum. The search ends at a fit that is_final(), when every
+// position has failed, or after `most_moves`.
+template <class Fit, class Replace, class IsFinal>
+Fit replace_poles_in_turn(Fit fit, Index most_moves, const Replace& replace,
+                          const IsFinal& is_final) {
+  size_t failures = 0;  // moves since the last that helped
+  for (Index move = 0; move < most_moves && failures < fit.poles().size(); ++move) {
+    const bool is_new_fit = failures == 0;
+    if (is_new_fit && is_final(fit)) break;
+
+    std::optional<Fit> other = replace(fit, size_t(move) % fit.poles().size());
+    if (other && is_lower_minimum(*other, fit)) {
+      fit = std::move(*other);
+      failures = 0;
+    } else {
+      ++failures;
+    }
+  }
+  return fit;
+}
+
 // By rising cost, with one fit for each minimum.
 template <class S>
 void sort_distinct(std::vector<PoleFit<S>>& fits) {

@@ -90,7 +90,7 @@ Signal<S> Signal<S>::head(Index count) const {
 template <class S>
 double Signal<S>::freedom(Index order) const {
   const Index amplitudes = order * Index(records.size());
-  return double((observed - order - amplitudes) * kRealsPerSample<S>);
+  return double((observed - order - amplitudes) * kRealsPerScalar<S>);
 }
 
 template <class S>

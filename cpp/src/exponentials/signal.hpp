@@ -14,10 +14,6 @@
 
 namespace orthofit {
 
-// The real numbers in one sample.
-template <class S>
-constexpr Index kRealsPerSample = is_complex<S> ? 2 : 1;
-
 // Observations scales the finite weights to at most this. The estimates and scans that cannot
 // impose an exact sample give it this weight.
 constexpr double kHeaviestNoisySample = 2;

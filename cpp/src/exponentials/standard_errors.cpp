@@ -29,7 +29,7 @@ class ModalJacobian {
  public:
   ModalJacobian(const Projection<S>& fit, const std::vector<Exponential>& modes)
       : fit_(fit),
-        combinations_(Matrix<S>::Zero(2 * fit.order, 2 * fit.order * kRealsPerSample<S>)) {
+        combinations_(Matrix<S>::Zero(2 * fit.order, 2 * fit.order * kRealsPerScalar<S>)) {
     const auto is_simple = [](const Exponential& mode) {
       return is_finite(mode.weight) && abs2(mode.z) > 0;
     };

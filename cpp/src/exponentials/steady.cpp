@@ -11,7 +11,7 @@ namespace {
 constexpr Index kRankingSteps = 15;
 // The exchanges end after this many for each tone. Any that still help are only continuing a slow
 // descent.
-constexpr size_t kExchangesPerTone = 4;
+constexpr Index kExchangesPerTone = 4;
 // A constant is approximated by a tone that turns by this many radians over the record. The descent
 // may then slow it further.
 constexpr double kSlowTurn = 1;
@@ -35,20 +35,15 @@ class ToneSearch {
 
   // Replaces one tone at a time, while that helps.
   Fit after_exchanges(Fit fit) const {
-    const size_t count = fit.poles().size();
-    size_t failures = 0;  // exchanges since the last that helped
-    for (size_t move = 0; move < kExchangesPerTone * count && failures < count; ++move) {
-      ++failures;
-      const Poles poles = fit.poles();
-      const size_t dropped = move % count;
-      const bool is_held = !is_pole_pair<double>(poles[dropped]);
-      if (is_held) continue;
-      Fit exchanged = with_best_tone(without_pole(poles, dropped));
-      if (!is_lower_minimum(exchanged, fit)) continue;
-      fit = std::move(exchanged);
-      failures = 0;
-    }
-    return fit;
+    const auto exchange = [&](const Fit& current, size_t position) -> std::optional<Fit> {
+      const Poles poles = current.poles();
+      const bool is_held = !is_pole_pair<double>(poles[position]);
+      if (is_held) return {};
+      return with_best_tone(without_pole(poles, position));
+    };
+    const auto is_final = [](const Fit&) { return false; };
+    const Index most_moves = kExchangesPerTone * Index(fit.poles().size());
+    return replace_poles_in_turn(std::move(fit), most_moves, exchange, is_final);
   }
 
  private:
@@ -77,9 +72,7 @@ class ToneSearch {
     for (const Candidate& peak : highest_peaks(so_far)) {
       starts.push_back(with_pole(so_far.poles(), tone_at(peak.pole)));
     }
-    std::vector<Fit> fits = search_.rough_fits(starts, kRankingSteps);
-    sort_by_cost(fits);
-    return std::move(fits.front());
+    return cheapest(search_.rough_fits(starts, kRankingSteps));
   }
 
   const Signal<double>& signal_;
@@ -100,8 +93,7 @@ Poles with_hinted_pairs(Poles poles, const Poles& hint, Index order) {
 PoleFit<double> steady_tones(const Signal<double>& signal, const Poles& held, Index count,
                              const Poles& hint) {
   const Index order = Index(held.size()) + 2 * count;
-  const IterationOptions unwatched;
-  Progress progress(unwatched);
+  Progress progress = Progress::unwatched();
   const ToneSearch search(signal, order, progress);
 
   std::vector<PoleFit<double>> fits = {search.grown(held)};
@@ -111,8 +103,7 @@ PoleFit<double> steady_tones(const Signal<double>& signal, const Poles& held, In
   for (PoleFit<double>& fit : fits) {
     if (is_finite(fit.cost())) fit = search.after_exchanges(std::move(fit));
   }
-  sort_by_cost(fits);
-  return std::move(fits.front());
+  return cheapest(std::move(fits));
 }
 
 }  // namespace orthofit

@@ -2,10 +2,11 @@
 
 #include "base/random.hpp"
 #include "base/threads.hpp"
+#include "least_squares/problem.hpp"
 #include "linalg/eigenvalues.hpp"
+#include "linalg/gram_schmidt.hpp"
 #include "linalg/product.hpp"
 #include "linalg/svd.hpp"
-#include "orthofit/compiled/least_squares.hpp"
 
 namespace orthofit {
 namespace {
@@ -93,13 +94,12 @@ RitzPairs<double> ritz_pairs(const Vector<double>& diagonal, const Vector<double
 // are all near 1, and keep their digits this way.
 template <class S>
 Poles shift_eigenvalues(MatrixView<const S> A, const Matrix<S>& change) {
-  Matrix<S> X(A.cols, A.cols);
-  Vector<double> rss(A.cols);
-  compiled::lstsq<S>(A, view(change), {}, out(X), rss.data());
+  const Matrix<S> X = lstsq_solution(A, view(change));
   return poles_from<S>(eigenvalues(X).array() + 1.0);
 }
 
-// Of the samples that are neither missing nor exact.
+// Of the samples that are neither missing nor exact. It is the upper of two middle ones, so that
+// where half of the samples are light, those are trusted less.
 template <class S>
 double median_weight(const Record<S>& record) {
   const auto is_noisy = [](double weight) { return weight > 0 && weight < kInfinity; };
@@ -208,11 +208,8 @@ void HankelSubspace<S>::correlate(const S* q, VectorView<S> result) {
 
 template <class S>
 double HankelSubspace<S>::orthogonalise(Index k, Vector<S>& overlaps) {
-  const auto known = view(Q_.leftCols(k + 1));
   auto next = Q_.col(k + 1);
-  multiply<S>(known.transposed(), view(next), out(overlaps.head(k + 1)),
-              assign_product().conjugated());
-  multiply<S>(known, view(overlaps.head(k + 1)), out(next), subtract_product());
+  project_out<S>(view(Q_.leftCols(k + 1)), out(next), out(overlaps.head(k + 1)));
   return next.norm();
 }
 

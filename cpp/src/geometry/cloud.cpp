@@ -19,9 +19,9 @@ void copy_weighted_points(MatrixView<const double> points, VectorView<const doub
                           double heaviest, RowMatrix<double>& X, Vector<double>& weights) {
   Index row = 0;
   for (Index i = 0; i < points.rows; ++i) {
-    if (given && given[i] == 0) continue;
+    if (!has_weight(given, i)) continue;
     for (Index j = 0; j < points.cols; ++j) X(row, j) = points(i, j);
-    weights[row] = given ? given[i] / heaviest : 1;
+    weights[row] = weight_of(given, i) / heaviest;
     ++row;
   }
 }
@@ -46,7 +46,7 @@ Cloud::Cloud(MatrixView<const double> points, VectorView<const double> given, co
              Index needed) {
   require_finite("points", points);
   const double heaviest = given ? check_weights("weights", given, points.rows).heaviest : 1;
-  const Index n = given ? (map(given).array() > 0).count() : points.rows;
+  const Index n = rows_with_weight(given, points.rows);
   const Index d = points.cols;
   if (n < needed) {
     throw NoSurface{concat("there are too few points: ", n, given ? " of positive weight" : "",

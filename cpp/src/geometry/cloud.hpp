@@ -10,6 +10,8 @@
 
 #include "base/checks.hpp"
 #include "base/matrix.hpp"
+#include "base/threads.hpp"
+#include "linalg/triangle.hpp"
 
 namespace orthofit {
 
@@ -19,9 +21,6 @@ struct NoSurface {
 };
 
 struct Cloud {
-  // Fits fold their rows into a Triangle for this many points at a time, which stay in cache.
-  static constexpr Index kPointsPerPanel = 512;
-
   // Leaves out points of weight 0. Throws NoSurface if those left lie in a hyperplane, or are fewer
   // than `needed`. The message then calls the surface `shape`.
   Cloud(MatrixView<const double> points, VectorView<const double> given_weights, const char* shape,
@@ -29,6 +28,22 @@ struct Cloud {
 
   Index size() const { return Y.rows(); }
   Index dimension() const { return Y.cols(); }
+
+  // Folds in a weighted row [a y] for each point, where write_row(point, a) gives a. `y` has a row
+  // for each point, or is absent if the triangle has no column for it.
+  template <class WriteRow>
+  void fold_rows(const WriteRow& write_row, MatrixView<const double> y,
+                 Triangle<double>& triangle) const {
+    constexpr Index kPointsPerPanel = 512;  // so that a panel stays in cache
+    RowMatrix<double> panel(std::min(size(), kPointsPerPanel), triangle.n());
+    for (Index first = 0; first < size(); first += panel.rows()) {
+      if (first > 0) check_interrupt();
+      const Index count = std::min(panel.rows(), size() - first);
+      for (Index i = 0; i < count; ++i) write_row(first + i, &panel(i, 0));
+      triangle.add(view(panel.topRows(count)), y.middle_rows(first, count),
+                   vector_view(weights).segment(first, count));
+    }
+  }
 
   // From the caller's coordinates to z and back.
   Vector<double> to_z(const double* x) const;

@@ -26,15 +26,12 @@ Vector<double> diagonal_quadric(const Vector<double>& diagonal, double c = 0) {
 }
 
 Matrix<double> monomial_triangle(const Cloud& cloud) {
-  const Index n = cloud.size(), d = cloud.dimension();
+  const Index d = cloud.dimension();
+  const auto write_monomials = [&](Index point, double* row) {
+    Quadric::monomials(&cloud.Y(point, 0), d, row);
+  };
   Triangle<double> triangle(Quadric::size(d), 0);
-  RowMatrix<double> panel(std::min(n, Cloud::kPointsPerPanel), Quadric::size(d));
-  for (Index first = 0; first < n; first += panel.rows()) {
-    if (first > 0) check_interrupt();
-    const Index count = std::min(panel.rows(), n - first);
-    for (Index i = 0; i < count; ++i) Quadric::monomials(&cloud.Y(first + i, 0), d, &panel(i, 0));
-    triangle.add(view(panel.topRows(count)), {}, vector_view(cloud.weights).segment(first, count));
-  }
+  cloud.fold_rows(write_monomials, {}, triangle);
   return map(triangle.R());
 }
 
@@ -206,7 +203,7 @@ Quadric DirectFits::trace_constrained(double kappa) const {
   const Index quadratic = R_.cols() - affine;
   Vector<double> a = diagonal_quadric(Vector<double>::Ones(d)).tail(quadratic).normalized();
   if (d > 1) {
-    const Matrix<double> traceless = completed_basis<double>(a).rightCols(quadratic - 1);
+    const Matrix<double> traceless = complement_basis<double>(a);
     const auto R22 = R_.bottomRightCorner(quadratic, quadratic);
     const Svd<double> M = svd(product(R22, traceless), Vectors::full, Vectors::thin);
     const Vector<double> z = adjoint_product(M.U, product(R22, a));

@@ -145,17 +145,9 @@ inline void GeometricFit::write_jacobian_row(Index point, double* row) const {
 }
 
 void GeometricFit::linearise() {
-  const Index n = cloud_.size();
-  const Index unknowns = current_.coefficients.size();
-  Triangle<double> triangle(unknowns, 1);
-  RowMatrix<double> panel(std::min(n, Cloud::kPointsPerPanel), unknowns);
-  for (Index first = 0; first < n; first += panel.rows()) {
-    if (first > 0) check_interrupt();
-    const Index count = std::min(panel.rows(), n - first);
-    for (Index i = 0; i < count; ++i) write_jacobian_row(first + i, &panel(i, 0));
-    triangle.add(view(panel.topRows(count)), view(current_.distances.segment(first, count)),
-                 vector_view(cloud_.weights).segment(first, count));
-  }
+  const auto write_row = [&](Index point, double* row) { write_jacobian_row(point, row); };
+  Triangle<double> triangle(current_.coefficients.size(), 1);
+  cloud_.fold_rows(write_row, view(current_.distances), triangle);
   // A multiple of the coefficients is the same surface, so the Jacobian is singular. One more row
   // fixes this gauge: it asks that the step be orthogonal to the coefficients.
   const Vector<double> gauge = std::abs(triangle.R()(0, 0)) * current_.coefficients;

@@ -44,8 +44,7 @@ void check_stack(const PointStack& stack, const SurfaceOptions& options) {
   const Index n = stack.points.first.rows, d = stack.points.first.cols;
   require(n > 0 && d > 0, "points is empty: each problem is ", n, " x ", d);
   require(!options.callback, "a stack takes no callback");
-  require(!stack.weights || stack.weights.cols == n, "weights has ", stack.weights.cols,
-          " entries; it needs ", n);
+  if (stack.weights) require_size("weights", stack.weights.cols, n);
   check_options(options);
 }
 

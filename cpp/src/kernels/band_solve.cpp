@@ -148,7 +148,8 @@ ORTHOFIT_INLINE void forward_substitute(Columns columns, BandRows<S> U, Block<S>
 }
 
 template <class S>
-void band_forward(BandRows<S> U, Block<S> b, bool twice) {
+void band_forward(BandRows<S> U, Block<S> b, BandDivisor divisor) {
+  const bool twice = divisor == BandDivisor::d_squared;
   if (forward_if_narrow(U, b, twice)) return;
   for_each_slice<S>(b.width, [&](auto columns) ORTHOFIT_LAMBDA {
     forward_substitute(columns, U, b);

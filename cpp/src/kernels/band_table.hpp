@@ -106,4 +106,8 @@ struct BandLu {
   void* work;  // (half + 3) * padded(2 half + 1) scalars, aligned
 };
 
+// What a forward substitution divides by: the pivots d for a vector whose norm is that of the least
+// solution, and d^2 on the way to the multipliers.
+enum class BandDivisor { d, d_squared };
+
 }  // namespace orthofit::kernels

@@ -52,6 +52,10 @@ struct NonnegativeSweep {
   bool shared;
 };
 
+// Whether H, which is half the Hessian in U, is exact, or leaves out the terms that are
+// proportional to the residuals.
+enum class HessianKind { newton, gauss_newton };
+
 struct LowRankKernels {
   // Solves for each v_j, and returns the cost.
   double (*solve_lines)(const Lines&);
@@ -59,8 +63,8 @@ struct LowRankKernels {
   // diagonal blocks of the Gauss-Newton matrix: for each row of U, the sum of slack v v^T as a
   // lower triangle by rows, padded.
   void (*line_gradient)(const Lines&, double* Y, double* blocks);
-  // Y += H X, where H is half the Hessian in U if `newton`, and otherwise the Gauss-Newton matrix.
-  void (*line_hessian)(const Lines&, const double* X, double* Y, bool newton);
+  // Y += H X
+  void (*line_hessian)(const Lines&, const double* X, double* Y, HessianKind kind);
   // `pairs` gains the whole Gauss-Newton matrix: a triangle as in `blocks` for each pair i >= j of
   // rows of U, in the order of a lower triangle by rows.
   void (*line_pairs)(const Lines&, double* pairs);

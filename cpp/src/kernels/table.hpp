@@ -64,9 +64,9 @@ struct TypedKernels {
 
   void (*band_qr)(const BandQr<S>&);
   Index (*band_segment)(const BandSegment<S>&);
-  // b <- diag(d)^-1 U^-H b, or with diag(d)^-2 if `twice`. It also eliminates from the
+  // b <- diag(divisor)^-1 U^-H b. It also eliminates from the
   // bandwidth - 1 rows of b after the factor's last, so that the next call can go on from there.
-  void (*band_forward)(BandRows<S>, Block<S> b, bool twice);
+  void (*band_forward)(BandRows<S>, Block<S> b, BandDivisor divisor);
   // b <- U^-1 b. It takes the bandwidth - 1 rows of b after the factor's last as already solved.
   void (*band_backward)(BandRows<S>, Block<S> b);
   // y += G diag(scale) x.

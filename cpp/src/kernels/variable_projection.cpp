@@ -303,7 +303,8 @@ void line_gradient(const Lines& task, double* Y, double* blocks) {
 //   U^T W U c = U^T W X v - X^T residual,   t = W (X v - U c).
 //
 // So Y gains t v^T + residual c^T. The Gauss-Newton matrix leaves out both terms with the residual.
-void line_hessian(const Lines& task, const double* X, double* Y, bool newton) {
+void line_hessian(const Lines& task, const double* X, double* Y, HessianKind kind) {
+  const bool newton = kind == HessianKind::newton;
   const Index r = task.inner;
   const Index stride = task.stride;
   for (Index j = task.begin; j < task.end; ++j) {

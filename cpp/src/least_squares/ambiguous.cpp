@@ -1,5 +1,6 @@
 #include "least_squares/ambiguous.hpp"
 
+#include "base/orders.hpp"
 #include "base/weights.hpp"
 #include "least_squares/problem.hpp"
 #include "linalg/norms.hpp"
@@ -10,10 +11,6 @@ namespace {
 // Columns explain y if noise would fit as well with no more than this probability. It is compared
 // with an upper bound; for one column and many rows it asks for 4.2 standard errors.
 constexpr double kChanceOfNoise = 1e-3;
-
-bool has_weight(VectorView<const double> weights, Index row) {
-  return !weights || weights[row] > 0;
-}
 
 template <class S>
 bool is_constant(const WeightedRows<S>& rows, Index column) {
@@ -27,14 +24,9 @@ bool is_constant(const WeightedRows<S>& rows, Index column) {
 }
 
 // The columns that are not zero, the largest first. Of equal ones the earlier comes first.
-std::vector<Index> descending_order(const Vector<double>& sizes) {
-  std::vector<Index> order;
-  order.reserve(sizes.size());
-  for (Index j = 0; j < sizes.size(); ++j) {
-    if (sizes[j] > 0) order.push_back(j);
-  }
-  std::sort(order.begin(), order.end(),
-            [&](Index a, Index b) { return sizes[a] != sizes[b] ? sizes[a] > sizes[b] : a < b; });
+std::vector<Index> nonzero_by_size(const Vector<double>& sizes) {
+  std::vector<Index> order = order_by(sizes.size(), [&](Index j) { return -sizes[j]; });
+  order.resize((sizes.array() > 0).count());
   return order;
 }
 
@@ -124,15 +116,6 @@ class NestedModels {
 
 }  // namespace
 
-Index rows_with_weight(VectorView<const double> weights, Index m) {
-  if (!weights) return m;
-  Index count = 0;
-  for (Index i = 0; i < m; ++i) {
-    if (weights[i] > 0) ++count;
-  }
-  return count;
-}
-
 template <class S>
 Vector<double> largest_entries(const WeightedRows<S>& rows) {
   Vector<double> largest = Vector<double>::Zero(rows.A.cols);
@@ -149,7 +132,7 @@ FaintGroups faint_groups(const Vector<double>& sizes, Index m, VectorView<const 
                          const std::function<bool(Index)>& is_constant) {
   FaintGroups groups;
   if (!spans_rounding_level(sizes.data(), sizes.size(), m)) return groups;
-  groups.order = descending_order(sizes);
+  groups.order = nonzero_by_size(sizes);
   const std::vector<Index>& order = groups.order;
   for (size_t position = 1; position < order.size(); ++position) {
     const Index column = order[position];

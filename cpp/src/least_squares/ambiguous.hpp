@@ -42,9 +42,6 @@ struct WeightedRows {
   VectorView<const double> weights = {};
 };
 
-// How many of m rows have a positive weight. Without weights, all do.
-Index rows_with_weight(VectorView<const double> weights, Index m);
-
 // The largest real or imaginary part in each column, in absolute value and without the weights.
 template <class S>
 Vector<double> largest_entries(const WeightedRows<S>& rows);

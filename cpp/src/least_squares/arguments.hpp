@@ -42,22 +42,27 @@ inline Outcome out_of_range(const char* name) {
   return {Status::no_solution, std::string(name) + " is too large for float64; rescale the data"};
 }
 
-// That outcome if an entry of the result is not finite, and otherwise ok.
+// The first row of a result with an entry that is not finite, if there is one.
 template <class S>
-Outcome range_outcome(const char* name, MatrixView<const S> result) {
+std::optional<Index> first_overflowed_row(const MatrixView<const S>& result) {
   for (Index i = 0; i < result.rows; ++i) {
     for (Index j = 0; j < result.cols; ++j) {
-      if (!is_finite(result(i, j))) return out_of_range(name);
+      if (!is_finite(result(i, j))) return i;
     }
   }
-  return {};
+  return std::nullopt;
+}
+
+// out_of_range() if there is such a row, and otherwise ok.
+template <class S>
+Outcome range_outcome(const char* name, MatrixView<const S> result) {
+  return first_overflowed_row(result) ? out_of_range(name) : Outcome();
 }
 
 // Copies a result to the caller's array, which must have its shape, and returns its range_outcome.
 template <class S>
 Outcome copy_to_output(const char* name, MatrixView<const S> result, MatrixView<S> output) {
-  require(output.rows == result.rows && output.cols == result.cols, name, " must be ", result.rows,
-          " x ", result.cols);
+  require_shape(name, output, result.rows, result.cols);
   bool is_in_range = true;
   for (Index i = 0; i < result.rows; ++i) {
     for (Index j = 0; j < result.cols; ++j) {

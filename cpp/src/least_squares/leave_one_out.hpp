@@ -56,7 +56,7 @@ class LeaveOneOut {
     parallel_for(tasks, multiplications / kProductSpeedup, [&](Index task) {
       Block block = make_block();
       for (Index b = task * blocks / tasks; b < (task + 1) * blocks / tasks; ++b) {
-        if (b % kBlocksPerInterruptCheck == 0) check_interrupt();
+        check_interrupt_unless_brief(kBlockRows * (directions_.size() + left_beta_.size()));
         const Index first = b * kBlockRows;
         const Index count = std::min(kBlockRows, rows_.A.rows - first);
         fill_block(first, count, block);
@@ -71,7 +71,7 @@ class LeaveOneOut {
  private:
   // The rows are taken this many at a time, so that their products stay in the cache.
   static constexpr Index kBlockRows = 96;
-  static constexpr Index kBlocksPerInterruptCheck = 16;
+
   // Each task has its own sums. Their number is fixed, so no score depends on the thread count.
   static constexpr Index kMaxTasks = 32;
   // In deciding whether to use threads, this many multiplications of a matrix product count as one

@@ -106,9 +106,11 @@ Index solve_empty(const LinearProblem<S>& p) {
   return 0;
 }
 
-// The triangle of [A Y], or for a wide problem that of A^T. The data is read in place.
+// The triangle of [A Y], or for a wide problem that of A^T. The data is read in place, unless the
+// weights are stiff.
 template <class S>
-double lstsq_bytes(Index m, Index n, Index k) {
+double lstsq_bytes(Index m, Index n, Index k, WeightRange range) {
+  if (is_stiff(range)) return stiff_bytes<S>(m, n, k);
   return m >= n ? Triangle<S>::bytes(n, k) : Triangle<S>::bytes(m, 0);
 }
 
@@ -117,20 +119,9 @@ template <class S>
 inline Index choose_and_solve(const LinearProblem<S>& p, WeightRange range) {
   const Index m = p.A.rows, n = p.A.cols;
   if (m == 0 || n == 0) return solve_empty(p);
-  require_memory("the triangular factor", lstsq_bytes<S>(m, n, p.Y.cols));
+  require_memory("the triangular factor", lstsq_bytes<S>(m, n, p.Y.cols, range));
   if (is_stiff(range)) return solve_stiff(p, range);
   return m >= n ? solve_tall(p) : solve_wide(p);
-}
-
-// The first row of x that has overflowed, if there is one.
-template <class S>
-std::optional<Index> overflowed_row(const MatrixView<S>& x) {
-  for (Index i = 0; i < x.rows; ++i) {
-    for (Index j = 0; j < x.cols; ++j) {
-      if (!is_finite(x(i, j))) return i;
-    }
-  }
-  return std::nullopt;
 }
 
 }  // namespace
@@ -162,11 +153,11 @@ LstsqSummary solve_weighted(const LinearProblem<S>& p) {
   LstsqSummary summary;
   const bool all_weights_are_zero = p.weights && p.A.rows > 0 && range.heaviest == 0;
   if (all_weights_are_zero) {
-    static_cast<Outcome&>(summary) = no_weighted_rows();
+    set_outcome(summary, no_weighted_rows());
     return summary;
   }
   summary.rank = rank;
-  if (const std::optional<Index> row = overflowed_row(p.x)) {
+  if (const std::optional<Index> row = first_overflowed_row<S>(p.x)) {
     set_no_solution(summary, "x[", *row,
                     "] is too large for float64; rescale that column of A, or y");
   }
@@ -178,23 +169,11 @@ LstsqSummary compiled::lstsq(MatrixView<const S> A, MatrixView<const S> y,
                              const LstsqOptions& options, MatrixView<S> x, double* rss,
                              AmbiguousColumns* ambiguous) {
   check_same_rows(A.rows, y.rows);
-  require(x.rows == A.cols && x.cols == y.cols, "x must be ", A.cols, " x ", y.cols);
+  require_shape("x", x, A.cols, y.cols);
   if (options.weight_matrix || options.cov) {
     return Whitening<S>(options, A.rows).lstsq(A, y, options, x, rss, ambiguous);
   }
-  const double rcond = checked_rcond(options.rcond, A.rows, A.cols, options.scale_columns);
-  LinearProblem<S> problem;
-  problem.A = A;
-  problem.Y = y;
-  problem.weights = options.weights;
-  problem.rcond = rcond;
-  problem.x = x;
-  problem.rss = rss;
-  problem.scale_columns = options.scale_columns;
-  problem.ambiguous = ambiguous;
-  problem.given.A = A;
-  problem.given.weights = options.weights;
-  return solve_weighted(problem);
+  return solve_weighted(callers_problem(A, y, options, x, rss, ambiguous));
 }
 
 template <class S>

@@ -72,14 +72,13 @@ class LstsqStackSolver final : public StackSolver {
   }
 
   StackPlan plan() const {
-    constexpr Index kDoublesPerScalar = is_complex<S> ? 2 : 1;
     StackPlan plan;
     plan.count = stack_.A.count;
     plan.operations = operations_per_problem(m_, n_, k_);
     plan.statuses = stack_.status;
     if (fits_lanes()) {
       plan.lanes.enabled = true;
-      plan.lanes.work_size = kDoublesPerScalar * kernels_.lanes_work(n_ + k_);
+      plan.lanes.work_size = kRealsPerScalar<S> * kernels_.lanes_work(n_ + k_);
       plan.lanes.flush_subnormals = true;
     }
     return plan;

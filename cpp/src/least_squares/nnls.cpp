@@ -30,9 +30,6 @@ constexpr Index kStepsPerColumn = 30;
 // of unit vectors, so each has an error of a few epsilon, and a smaller slope may be only that.
 constexpr double kSlopeNoise = 4 * kEpsilon;
 
-// With at most this many entries in A, a whole problem is solved too soon to need interrupting.
-constexpr Index kUninterruptedEntries = 10000;
-
 // A task takes as many columns of y as make about kTaskOperations. Starting one problem counts as
 // kOperationsPerProblem. Both are empirical choices.
 constexpr double kTaskOperations = 1e6;
@@ -62,7 +59,7 @@ class ActiveSet {
     Index steps = 0;
     while (const std::optional<Candidate> candidate = steepest_column()) {
       if (steps > kSpareSteps + kStepsPerColumn * n_) return std::nullopt;
-      if (m_ * n_ > kUninterruptedEntries) check_interrupt();
+      check_interrupt_unless_brief(m_ * n_);
       free_column(*candidate);
       minimise_over_free_columns();
       ++steps;
@@ -118,7 +115,8 @@ class ActiveSet {
     }
   }
 
-  // Moves the column into the triangle, by the reflection I + u u^T / (beta u_0).
+  // Moves the column into the triangle, by the reflection I + u u^T / (beta u_0). Unlike
+  // make_reflector(), this form spares the two divisions of each entry of u.
   void free_column(Candidate candidate) {
     const Index rows = m_ - free_;
     exchange(free_, candidate.column);
@@ -229,7 +227,7 @@ Outcome compiled::nnls(MatrixView<const double> A, MatrixView<const double> y, M
                        double* rss, AmbiguousColumns* ambiguous) {
   const Index m = A.rows, n = A.cols, k = y.cols;
   check_same_rows(m, y.rows);
-  require(x.rows == n && x.cols == k, "x must be ", n, " x ", k);
+  require_shape("x", x, n, k);
   require_memory("nnls", nnls_bytes(m, n, k));
 
   CompressedProblem<double> data = compress_rows(A, y);

@@ -6,7 +6,9 @@
 // (lstsq.cpp), for m < n (wide.cpp), and for weights that span many decades (stiff.hpp).
 #pragma once
 
+#include "base/weights.hpp"
 #include "least_squares/ambiguous.hpp"
+#include "least_squares/arguments.hpp"
 #include "orthofit/compiled/least_squares.hpp"
 
 namespace orthofit {
@@ -35,6 +37,26 @@ struct LinearProblem {
   }
 };
 
+// The caller's problem. Checks the rcond of the options, and ignores their matrices.
+template <class S>
+LinearProblem<S> callers_problem(MatrixView<const S> A, MatrixView<const S> y,
+                                 const LstsqOptions& options, MatrixView<S> x, double* rss,
+                                 AmbiguousColumns* ambiguous) {
+  const double rcond = checked_rcond(options.rcond, A.rows, A.cols, options.scale_columns);
+  LinearProblem<S> problem;
+  problem.A = A;
+  problem.Y = y;
+  problem.weights = options.weights;
+  problem.rcond = rcond;
+  problem.x = x;
+  problem.rss = rss;
+  problem.scale_columns = options.scale_columns;
+  problem.ambiguous = ambiguous;
+  problem.given.A = A;
+  problem.given.weights = options.weights;
+  return problem;
+}
+
 // Checks the values, the weights and the memory, and chooses the solver. The shapes must agree.
 template <class S>
 LstsqSummary solve_weighted(const LinearProblem<S>& problem);
@@ -47,7 +69,8 @@ Index solve_wide(const LinearProblem<S>& problem);
 
 // The x of lstsq, for a step within another solver. If it is out of range, it is not finite.
 template <class S>
-Matrix<S> lstsq_solution(MatrixView<const S> A, MatrixView<const S> Y, const LstsqOptions& options);
+Matrix<S> lstsq_solution(MatrixView<const S> A, MatrixView<const S> Y,
+                         const LstsqOptions& options = {});
 
 // The options that set the rule for the rank, and nothing else.
 inline LstsqOptions rank_rule(double rcond, bool scale_columns = true) {
@@ -59,17 +82,5 @@ inline LstsqOptions rank_rule(double rcond, bool scale_columns = true) {
 
 // For a matrix that is known to have full rank, so that no singular value may be dropped.
 inline LstsqOptions full_rank_rule() { return rank_rule(0); }
-
-// Multiplies the rows of M by the square roots of the weights, if there are any.
-template <class S>
-void apply_weights(VectorView<const double> weights, Matrix<S>& M) {
-  if (!weights) return;
-  for (Index i = 0; i < M.rows(); ++i) M.row(i) *= std::sqrt(weights[i]);
-}
-
-// What multiplies one row. It is 1 without weights.
-inline double root_weight(VectorView<const double> weights, Index row) {
-  return weights ? std::sqrt(weights[row]) : 1;
-}
 
 }  // namespace orthofit

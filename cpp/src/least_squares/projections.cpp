@@ -228,7 +228,7 @@ LstsqSummary compiled::least_norm(MatrixView<const S> A, MatrixView<const S> y, 
                                   AmbiguousColumns* ambiguous) {
   const Index m = A.rows, n = A.cols, k = y.cols;
   check_same_rows(m, y.rows);
-  require(multipliers.rows == m && multipliers.cols == k, "multipliers must be ", m, " x ", k);
+  require_shape("multipliers", multipliers, m, k);
   require_memory("least_norm", least_norm_bytes<S>(m, n, k));
   require_finite("A", A);
   require_finite_vectors("y", y);
@@ -315,8 +315,7 @@ Outcome compiled::pinv(MatrixView<const S> A, const PinvOptions& options, Matrix
 template <class S>
 Outcome compiled::project(MatrixView<const S> A, MatrixView<const S> y, const LstsqOptions& options,
                           MatrixView<S> projection, AmbiguousColumns* ambiguous) {
-  require(projection.rows == A.rows && projection.cols == y.cols, "projection must be ", A.rows,
-          " x ", y.cols);
+  require_shape("projection", projection, A.rows, y.cols);
   Matrix<S> x(A.cols, y.cols);
   std::vector<double> rss(y.cols);
   const Outcome outcome = lstsq(A, y, options, out(x), rss.data(), ambiguous);

@@ -15,9 +15,6 @@
 namespace orthofit::compiled {
 namespace {
 
-// With at most this many columns, all the nested problems are solved too soon to need interrupting.
-constexpr Index kUninterruptedColumns = 50;
-
 // The reflections, Q, and the triangle with its copies.
 template <class S>
 double qr_bytes(Index m, Index n) {
@@ -176,7 +173,7 @@ Outcome qr_nested(const QrFactors<const S>& f, MatrixView<const S> y, S* x, doub
   std::vector<double> rss_within_span(k);
   Outcome outcome;
   for (Index i = 0; i < n && outcome.ok(); ++i) {
-    if (n > kUninterruptedColumns) check_interrupt();
+    check_interrupt_unless_brief(n * n * (1 + k));
     const Index columns = i + 1;
     const Index rows = std::min(p, columns);
     const MatrixView<const S> corner{f.R.data, rows, columns, f.R.row_stride, 1};

@@ -13,10 +13,6 @@ constexpr size_t kRowsPerChunk = 256;
 // the norm of their right-hand side. It allows for the rounding error of a few reflections.
 constexpr double kAgreement = 8 * kEpsilon;
 
-// In the final equations, whose pivots are 1, an entry up to min(rcond, kLargestNoise) counts as
-// rounding error. The bound keeps a caller's large rcond from erasing data. An empirical choice.
-constexpr double kLargestNoise = 1e-12;
-
 template <class S>
 Matrix<S> stacked(const Matrix<S>& top, const Matrix<S>& bottom) {
   Matrix<S> both(top.rows() + bottom.rows(), top.cols());
@@ -170,10 +166,10 @@ Index solve_stiff(const LinearProblem<S>& p, WeightRange range) {
   if (p.reports_ambiguous()) {
     *p.ambiguous = ambiguous_columns(faint_groups(reduction.largest, p.given), p.equivalent());
   }
-  // Scaling an equation that is met exactly changes nothing, and gives rounding error one size.
+
   TruncatedQr<S>& kept = reduction.kept;
-  for (Index i = 0; i < kept.rank(); ++i) kept.rows.row(i) /= std::abs(kept.rows(i, i));
-  kept.noise = std::max(kept.noise, std::min(p.rcond, kLargestNoise));
+  kept.scale_to_unit_pivots();
+  kept.noise = std::max(kept.noise, data_noise(p.rcond));
   const Vector<double> unit_norms = Vector<double>::Ones(p.A.cols);
   write_unscaled_solution(kept, reduction.scales.data(), unit_norms, p.x, p.rss);
   for (Index j = 0; j < p.Y.cols; ++j) p.rss[j] = abs2(reduction.residuals[j]);

@@ -27,6 +27,14 @@ struct StiffReduction {
 template <class S>
 StiffReduction<S> reduce_stiff(const LinearProblem<S>& problem, WeightRange range);
 
+// The memory that either function takes: the rows of two collections, the equations so far, their
+// join, and the copies that a pivoted factorisation makes.
+template <class S>
+double stiff_bytes(Index m, Index n, Index k) {
+  constexpr double kCopies = 6;
+  return kCopies * sizeof(S) * double(std::min(m, n)) * double(n + k);
+}
+
 // Returns the rank. A must not be empty.
 template <class S>
 Index solve_stiff(const LinearProblem<S>& problem, WeightRange range);

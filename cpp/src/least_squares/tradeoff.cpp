@@ -52,15 +52,19 @@ void refine_light_components(Matrix<S> M, Matrix<S> c, const Svd<S>& svd, Matrix
   }
 }
 
+template <class S>
+Grading grading_of(const CompressedProblem<S>& data) {
+  return data.stiff ? Grading::rows : Grading::columns;
+}
+
 // Sets X, beta and the singular values for |M w - c|^2 + mu |w|^2, where M has full row rank.
 template <class S>
-void diagonalise(const Matrix<S>& M, const Matrix<S>& c, bool has_graded_rows,
-                 DiagonalForm<S>& form) {
+void diagonalise(const Matrix<S>& M, const Matrix<S>& c, Grading grading, DiagonalForm<S>& form) {
   // The solutions lie in the row space of M, so a wide one is replaced by its square factor L.
   std::optional<LqFactorisation<S>> lq;
   if (M.rows() < M.cols()) lq.emplace(M);
   const Matrix<S>& square = lq ? lq->L() : M;
-  const Svd<S> svd = graded_svd(square, Vectors::thin, has_graded_rows);
+  const Svd<S> svd = graded_svd(square, Vectors::thin, grading);
   const Index rank = (svd.values.array() > 0).count();
   if (rank == 0) {
     form.beta.resize(0, c.cols());
@@ -69,7 +73,7 @@ void diagonalise(const Matrix<S>& M, const Matrix<S>& c, bool has_graded_rows,
   }
 
   form.beta = adjoint_product(svd.U.leftCols(rank), c);
-  if (has_graded_rows) refine_light_components(square, c, svd, form.beta);
+  if (grading == Grading::rows) refine_light_components(square, c, svd, form.beta);
   form.X = svd.V.leftCols(rank);
   for (Index i = 0; i < rank; ++i) {
     form.X.col(i) /= svd.values[i];
@@ -110,7 +114,7 @@ void diagonalise_with_penalty(const CompressedProblem<S>& data, const Compressed
     form.base += product(form.unpenalised, standard.topRightCorner(d, k));
   }
   diagonalise<S>(standard.bottomLeftCorner(r - d, p), standard.bottomRightCorner(r - d, k),
-                 data.stiff, form);
+                 grading_of(data), form);
   form.X = product(inverse, form.X);
 }
 
@@ -177,7 +181,7 @@ DiagonalForm<S> diagonal_form(MatrixView<const S> A, MatrixView<const S> y,
     form.penalty_residuals.setZero(y.cols);
     form.base = std::move(problem.origin);
     form.unpenalised.resize(A.cols, 0);
-    diagonalise(data.A, data.Y, data.stiff, form);
+    diagonalise(data.A, data.Y, grading_of(data), form);
   }
   return form;
 }
@@ -263,10 +267,10 @@ Outcome compiled::tradeoff(MatrixView<const S> A, MatrixView<const S> y,
                            VectorView<const double> mu, const RidgeOptions<S>& options,
                            const Curve<S>& curve) {
   require(curve.size > 0, "mu is empty; it needs at least one value");
-  require(!mu || mu.size == curve.size, "mu has ", mu.size, " entries; it needs ", curve.size);
+  if (mu) require_size("mu", mu.size, curve.size);
   for (Index t = 0; t < mu.size; ++t) {
     // The name is built only for an entry that fails.
-    if (!is_valid_mu(mu[t])) check_mu(concat("mu[", t, ']').c_str(), mu[t]);
+    if (!is_valid_mu(mu[t])) check_mu(entry_name("mu", t).c_str(), mu[t]);
   }
   const DiagonalForm<S> form = diagonal_form(A, y, options);
 

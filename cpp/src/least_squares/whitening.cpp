@@ -118,19 +118,13 @@ LstsqSummary Whitening<S>::lstsq(MatrixView<const S> A, MatrixView<const S> y,
                                  AmbiguousColumns* ambiguous) const {
   require_finite("A", A);
   require_finite_vectors("y", y);
-  const double rcond = checked_rcond(options.rcond, A.rows, A.cols, options.scale_columns);
+  LinearProblem<S> problem = callers_problem(A, y, options, x, rss, ambiguous);
+
   const RowMatrix<S> whitened_A = apply(A);
   const RowMatrix<S> whitened_y = apply(y);
-  LinearProblem<S> problem;
   problem.A = view(whitened_A);
   problem.Y = view(whitened_y);
   problem.weights = weights();
-  problem.rcond = rcond;
-  problem.x = x;
-  problem.rss = rss;
-  problem.scale_columns = options.scale_columns;
-  problem.ambiguous = ambiguous;
-  problem.given.A = A;
   return solve_weighted(problem);
 }
 

@@ -7,8 +7,8 @@
 //   2. the same after scaling, for data that is merely too large or too small;
 //   3. a change of basis to the m largest columns, for columns that differ widely in size;
 //   4. a rank-revealing QR factorisation of a scaled copy of [A Y].
-#include <numeric>
 
+#include "base/orders.hpp"
 #include "least_squares/problem.hpp"
 #include "least_squares/scaling.hpp"
 #include "linalg/product.hpp"
@@ -59,8 +59,7 @@ inline void seminormal_step(const MatrixView<const S>& A, const MatrixView<const
   if (right.cols() == 1) {
     solve_normal_equations(R, right.data());
   } else {
-    solve_upper_adjoint(R, out(right));
-    solve_upper(R, out(right));
+    solve_normal_equations(R, out(right));
   }
   if constexpr (is_complex<S>) right = right.conjugate();
   multiply<S>(A.transposed(), view(right), x, how.conjugated());
@@ -203,8 +202,7 @@ std::optional<Index> solve_rescaled(const LinearProblem<S>& p, const Vector<doub
 
 // An order of the n columns that starts with the m largest, of which the smallest is the last.
 std::vector<Index> largest_first(const Vector<double>& scales, Index m, Index n) {
-  std::vector<Index> order(n);
-  std::iota(order.begin(), order.end(), 0);
+  std::vector<Index> order = natural_order(n);
   std::nth_element(order.begin(), order.begin() + m - 1, order.end(), [&](Index a, Index b) {
     return scales[a] != scales[b] ? scales[a] < scales[b] : a < b;
   });

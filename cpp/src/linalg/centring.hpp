@@ -32,16 +32,21 @@ Vector<S> centre_rows(RowMatrix<S>& X) {
   return mean;
 }
 
-// The same for real rows with weights that sum to 1. The first row is no use as a first shift here,
-// since it may be an outlier of tiny weight.
+// One pass for real rows with weights that sum to 1. Subtracts the weighted mean row and returns
+// it.
+template <class Weights>
+Vector<double> subtract_mean(RowMatrix<double>& X, const Weights& weights) {
+  const Vector<double> mean = adjoint_product(X, weights);
+  X.rowwise() -= mean.transpose();
+  return mean;
+}
+
+// Both passes. The first row is no use as a first shift here, since it may be an outlier of tiny
+// weight.
 template <class Weights>
 Vector<double> centre_rows(RowMatrix<double>& X, const Weights& weights) {
-  Vector<double> mean = Vector<double>::Zero(X.cols());
-  for (int pass = 0; pass < 2; ++pass) {
-    const Vector<double> shift = adjoint_product(X, weights);
-    X.rowwise() -= shift.transpose();
-    mean += shift;
-  }
+  Vector<double> mean = subtract_mean(X, weights);
+  mean += subtract_mean(X, weights);
   return mean;
 }
 

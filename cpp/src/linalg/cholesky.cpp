@@ -5,7 +5,6 @@
 // The block sizes are empirical choices.
 #include "linalg/cholesky.hpp"
 
-#include <numeric>
 #include <optional>
 #include <utility>
 
@@ -13,7 +12,8 @@
 #include "base/checks.hpp"
 #include "base/threads.hpp"
 #include "linalg/product.hpp"
-#include "linalg/triangular_solve.hpp"
+
+#include "base/orders.hpp"
 #include "linalg/views.hpp"
 
 namespace orthofit {
@@ -29,10 +29,6 @@ constexpr Index kOuterBlock = kInnerBlock * kInnerBlock;
 // With pivoting, the later rows are updated after this many pivots, in tasks of kRowsPerTask.
 constexpr Index kPivotsPerBlock = 48;
 constexpr Index kRowsPerTask = 96;
-
-// A pivot is the diagonal entry less a sum of squares, so one below this fraction of that entry may
-// be nothing but rounding error.
-constexpr double kLeastRelativePivot = 8 * kEpsilon;
 
 // Subtracts F^H F from `count` rows of M, from its entry (i, i) on. F is the finished rows
 // [first, end).
@@ -141,13 +137,11 @@ bool cholesky(MatrixView<double> M) {
   return factor_rows(M, floors.data(), 0, M.cols, M.cols < kShortRow ? 1 : kOuterBlock);
 }
 
-void cholesky_solve(MatrixView<const double> U, double* v) { solve_normal_equations(U, v); }
-
 template <class S>
 PivotedCholesky<S>::PivotedCholesky(RowMatrix<S> M, double tolerance, std::vector<char> early)
-    : U(std::move(M)), order(U.rows()) {
+    : U(std::move(M)), order(natural_order(U.rows())) {
   const Index n = U.rows();
-  std::iota(order.begin(), order.end(), 0);
+
   std::vector<Candidate> candidates(n);
   for (Index j = 0; j < n; ++j) {
     candidates[j].diagonal = std::real(U(j, j));

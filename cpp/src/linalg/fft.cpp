@@ -17,8 +17,6 @@ constexpr Index kTwiddlesPerPoint = 3;
 constexpr Index kArrays = 4;
 // The arrays are this much more than `size` apart, or they would compete for the same cache sets.
 constexpr Index kArrayGap = 24;
-// A transform of more points than this takes long enough to repay a check for an interrupt.
-constexpr Index kSizeWorthPolling = 10000;
 
 // These odd factors keep large sizes within a fifth of each other, with few of the slower passes of
 // radix 3 and 5.
@@ -63,7 +61,7 @@ Fft::Fft(Index at_least) : size_(transform_size(at_least)), pitch_(size_ + kArra
 }
 
 void Fft::transform() {
-  if (size_ > kSizeWorthPolling) check_interrupt();
+  check_interrupt_unless_brief(size_);
   kernels::Fft task;
   task.size = size_;
   task.twiddles = twiddles_->data();

@@ -22,8 +22,6 @@ constexpr double kLargestNorm = 0x1p200;
 constexpr double kLeastRotatedSquares = 1e-270;
 // Convergence is quadratic, so this limit only guards against a cycle at the level of rounding.
 constexpr int kMostSweeps = 100;
-// Above this order, the rotations of one column repay a check for an interrupt.
-constexpr Index kOrderWorthPolling = 50;
 
 template <class S>
 void rotate_columns(Matrix<S>& M, Index p, Index q, double cosine, S sine) {
@@ -47,7 +45,7 @@ bool jacobi_sweep(Matrix<S>& A, Matrix<S>& V) {
   const double tolerance = abs2(kEpsilon) * double(n);
   bool has_rotated = false;
   for (Index p = 0; p < n; ++p) {
-    if (n > kOrderWorthPolling) check_interrupt();
+    check_interrupt_unless_brief(A.size() + V.size());
     for (Index q = p + 1; q < n; ++q) {
       // The Gram matrix of the pair is [a c; conj(c) b].
       const double a = A.col(p).squaredNorm();
@@ -97,11 +95,11 @@ Svd<S> jacobi_svd(Matrix<S> A, Vector<double> norms, Vectors left) {
 }  // namespace
 
 template <class S>
-Svd<S> graded_svd(Matrix<S> A, Vectors left, bool graded_rows) {
+Svd<S> graded_svd(Matrix<S> A, Vectors left, Grading grading) {
   const Index n = A.cols();
   if (n == 0) return {};
   Vector<double> norms = column_norms(view(A));
-  if (n > kLargestJacobiOnly && !graded_rows) {
+  if (n > kLargestJacobiOnly && grading == Grading::columns) {
     Svd<S> usual = svd<S>(A, left, Vectors::full);
     const bool is_graded = norms.maxCoeff() > kLargestUngradedRatio * norms.minCoeff();
     const bool is_accurate = usual.values[n - 1] > kLeastAccurateValue * usual.values[0];
@@ -110,7 +108,7 @@ Svd<S> graded_svd(Matrix<S> A, Vectors left, bool graded_rows) {
   return jacobi_svd(std::move(A), std::move(norms), left);
 }
 
-template Svd<double> graded_svd(Matrix<double>, Vectors, bool);
-template Svd<Complex> graded_svd(Matrix<Complex>, Vectors, bool);
+template Svd<double> graded_svd(Matrix<double>, Vectors, Grading);
+template Svd<Complex> graded_svd(Matrix<Complex>, Vectors, Grading);
 
 }  // namespace orthofit

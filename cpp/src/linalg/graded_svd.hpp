@@ -8,9 +8,12 @@
 
 namespace orthofit {
 
-// Columns that differ widely in size are detected, but rows only if `graded_rows` says so. V is
-// always formed. U means something only if `left` asks for it, and is zero where a value is.
+// What may differ widely in size. Graded columns are detected, so the usual method is kept where it
+// will do. Graded rows always take Jacobi's.
+enum class Grading { columns, rows };
+
+// V is always formed. U means something only if `left` asks for it, and is zero where a value is.
 template <class S>
-Svd<S> graded_svd(Matrix<S> A, Vectors left, bool graded_rows = false);
+Svd<S> graded_svd(Matrix<S> A, Vectors left, Grading grading);
 
 }  // namespace orthofit

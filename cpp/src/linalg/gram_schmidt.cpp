@@ -12,9 +12,6 @@ namespace {
 // error, and is repeated.
 constexpr double kLeastKeptFraction = 0.5;
 
-// With more entries than this in the basis, one column repays a check for an interrupt.
-constexpr Index kEntriesWorthPolling = 100000;
-
 // Makes column k of Q a random vector that is orthogonal to the earlier ones, and returns its norm.
 template <class S>
 double replace_by_random(Matrix<S>& Q, Index k) {
@@ -27,11 +24,16 @@ double replace_by_random(Matrix<S>& Q, Index k) {
 }  // namespace
 
 template <class S>
+void project_out(MatrixView<const S> Q, MatrixView<S> X, MatrixView<S> C) {
+  if (Q.cols == 0) return;
+  multiply<S>(Q.transposed(), X, C, assign_product().conjugated());
+  multiply<S>(Q, C, X, subtract_product());
+}
+
+template <class S>
 Matrix<S> project_out(MatrixView<const S> Q, MatrixView<S> X) {
   Matrix<S> C(Q.cols, X.cols);
-  if (Q.cols == 0) return C;
-  multiply<S>(Q.transposed(), X, out(C), assign_product().conjugated());
-  multiply<S>(Q, view(C), X, subtract_product());
+  project_out(Q, X, out(C));
   return C;
 }
 
@@ -68,13 +70,14 @@ Matrix<S> extend_basis(Matrix<S>& Q, Index known, Index count) {
       norm = replace_by_random(Q, k);
     }
     q *= 1 / norm;
-    if (Q.size() > kEntriesWorthPolling) check_interrupt();
+    check_interrupt_unless_brief(Q.rows() * k);
   }
   return C;
 }
 
-#define ORTHOFIT_INSTANTIATE(S)                                       \
-  template Matrix<S> project_out(MatrixView<const S>, MatrixView<S>); \
+#define ORTHOFIT_INSTANTIATE(S)                                                 \
+  template void project_out(MatrixView<const S>, MatrixView<S>, MatrixView<S>); \
+  template Matrix<S> project_out(MatrixView<const S>, MatrixView<S>);           \
   template Matrix<S> extend_basis(Matrix<S>&, Index, Index);
 ORTHOFIT_INSTANTIATE(double)
 ORTHOFIT_INSTANTIATE(Complex)

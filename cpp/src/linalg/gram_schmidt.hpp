@@ -18,6 +18,10 @@ void enlarge(Matrix<S>& M, Index rows, Index cols) {
 template <class S>
 Matrix<S> project_out(MatrixView<const S> Q, MatrixView<S> X);
 
+// The same without an allocation: it writes Q^H X to C.
+template <class S>
+void project_out(MatrixView<const S> Q, MatrixView<S> X, MatrixView<S> C);
+
 // The first `known` columns of Q are orthonormal and the next `count` are some W. Makes those
 // orthonormal too, in order, and returns the C with W = Q(:, :known + count) C. A column that adds
 // nothing is replaced by a random one. Sums of squares of W must be in range.

@@ -1,9 +1,9 @@
 // A = vectors diag(values) vectors^H for Hermitian A. Householder reflections make A tridiagonal,
 // and the QR iteration makes that diagonal.
-#include <numeric>
 
 #include "base/checks.hpp"
 #include "base/dispatch.hpp"
+#include "base/orders.hpp"
 #include "linalg/eigenvalues.hpp"
 #include "linalg/householder_reduction.hpp"
 
@@ -25,11 +25,7 @@ template <class S>
 HermitianEigen<S> from_tridiagonal(const Reflections<S>& Q, TwoDiagonals T, double scale) {
   RotationLog rotations(T.size, /*wanted=*/true);
   diagonalise_tridiagonal(T, rotations);
-  std::vector<Index> positions(T.size);
-  std::iota(positions.begin(), positions.end(), 0);
-  std::sort(positions.begin(), positions.end(), [&](Index a, Index b) {
-    return std::pair(T.diagonal[a], a) < std::pair(T.diagonal[b], b);
-  });
+  const std::vector<Index> positions = order_by(T.size, [&](Index j) { return T.diagonal[j]; });
   Vector<double> values(T.size);
   for (Index j = 0; j < T.size; ++j) values[j] = T.diagonal[positions[j]] / scale;
   return {std::move(values), Q.vectors(rotations, {positions.data(), T.size})};

@@ -6,9 +6,6 @@
 namespace orthofit {
 namespace {
 
-// A pass over fewer entries is too brief to be worth a look for an interruption.
-constexpr Index kEntriesWorthPolling = 20000;
-
 // The vectors of a small matrix are formed without an allocation.
 constexpr Index kInlineStripEntries = 512;
 
@@ -20,7 +17,7 @@ template <class S>
 kernels::TrailingColumns<S> trailing_columns(PaddedColumns<S>& A, Index k, Index top) {
   const Index length = A.stride() - top;
   const Index count = A.cols() - k - 1;
-  if (length * count > kEntriesWorthPolling) check_interrupt();
+  check_interrupt_unless_brief(length * count);
   return {A.data(k + 1) + top, length, count, A.stride()};
 }
 
@@ -77,7 +74,7 @@ Matrix<S> Reflections<S>::vectors(const RotationLog& rotations,
   const Index transformed_rows = rows * U.cols + Index(rotations.rotations().size());
   const double operations = double(transformed_rows) * double(strips * kernels::kStripVectors);
   parallel_for(strips, operations, [&](Index number) {
-    if (transformed_rows > kEntriesWorthPolling) check_interrupt();
+    check_interrupt_unless_brief(transformed_rows);
     const FlushSubnormals flush;
     const Index first = number * width;
     const Index count = std::min(width, positions.size - first);

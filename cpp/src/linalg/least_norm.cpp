@@ -18,9 +18,6 @@ namespace {
 // that, the rounding error of K costs x at most two digits.
 constexpr double kLargeUnitRatio = 100;
 
-// Above this rank, one substitution repays a check for an interrupt.
-constexpr Index kRankWorthPolling = 200;
-
 // How far rounding error can move the coefficient of each basic column: the noise times the norm of
 // that row of R11^-1.
 template <class S>
@@ -28,7 +25,7 @@ Vector<double> coefficient_errors(const TruncatedQr<S>& qr) {
   const Index r = qr.rank();
   Vector<double> errors(r);
   for (Index i = 0; i < r; ++i) {
-    if (r > kRankWorthPolling) check_interrupt();
+    check_interrupt_unless_brief(r * r / 2);
     Vector<S> row = Vector<S>::Unit(r, i);
     forward_substitute_adjoint(qr.R11(), row.data());
     errors[i] = qr.noise * row.norm();

@@ -1,7 +1,6 @@
 #include "linalg/pivoted_qr.hpp"
 
-#include <numeric>
-
+#include "base/orders.hpp"
 #include "base/threads.hpp"
 #include "linalg/householder.hpp"
 #include "linalg/norms.hpp"
@@ -10,9 +9,6 @@
 
 namespace orthofit {
 namespace {
-
-// A step on more entries than this takes long enough to repay a check for an interrupt.
-constexpr Index kEntriesWorthPolling = 10000;
 
 // X <- (I - tau u u^H) X with u = (1, tail).
 template <class S, class Tail, class Block>
@@ -29,15 +25,15 @@ void reflect(S tau, const Tail& tail, Block X) {
 template <class S>
 PivotedQr<S>::PivotedQr(Matrix<S> M, Index n, Index max_steps, double floor,
                         VectorView<const double> preferences)
-    : M_(std::move(M)), n_(n), order_(n) {
+    : M_(std::move(M)), n_(n), order_(natural_order(n)) {
   const Index m = M_.rows();
-  std::iota(order_.begin(), order_.end(), 0);
+
   Vector<double> norms(n);  // of the columns below the finished rows
   for (Index j = 0; j < n; ++j) norms[j] = safe_norm(M_.col(j));
   Vector<double> last_computed = norms;
 
   for (; steps_ < std::min({max_steps, m, n}); ++steps_) {
-    if (M_.size() > kEntriesWorthPolling) check_interrupt();
+    check_interrupt_unless_brief(M_.size());
     const Index i = steps_;
     const Index column = choose_column(norms, floor, preferences);
     const double norm = safe_norm(M_.col(column).tail(m - i));
@@ -129,7 +125,7 @@ template <class S>
 Matrix<S> PivotedQr<S>::apply_Q(Matrix<S> X) const {
   const Index m = M_.rows();
   for (Index i = steps_ - 1; i >= 0; --i) {
-    if (X.size() > kEntriesWorthPolling) check_interrupt();
+    check_interrupt_unless_brief(X.size());
     reflect(taus_[i], M_.col(i).tail(m - i - 1), X.bottomRows(m - i));
     X.row(i).swap(X.row(row_swaps_[i]));
   }
@@ -151,10 +147,20 @@ Matrix<S> completed_basis(const Matrix<S>& A) {
   return PivotedQr<S>(A, A.cols(), A.cols()).apply_Q(Matrix<S>::Identity(A.rows(), A.rows()));
 }
 
+template <class S>
+Matrix<S> complement_basis(Matrix<S> A) {
+  const Index rank = A.cols();
+  const Index count = A.rows() - rank;
+  Matrix<S> last_columns = Matrix<S>::Zero(A.rows(), count);
+  last_columns.bottomRows(count).setIdentity();
+  return PivotedQr<S>(std::move(A), rank, rank).apply_Q(std::move(last_columns));
+}
+
 #define ORTHOFIT_INSTANTIATE(S)                                               \
   template class PivotedQr<S>;                                                \
   template Matrix<S> least_norm_solution(const Matrix<S>&, const Matrix<S>&); \
-  template Matrix<S> completed_basis(const Matrix<S>&);
+  template Matrix<S> completed_basis(const Matrix<S>&);                       \
+  template Matrix<S> complement_basis(Matrix<S>);
 ORTHOFIT_INSTANTIATE(double)
 ORTHOFIT_INSTANTIATE(Complex)
 

@@ -55,4 +55,8 @@ Matrix<S> least_norm_solution(const Matrix<S>& B, const Matrix<S>& C);
 template <class S>
 Matrix<S> completed_basis(const Matrix<S>& A);
 
+// Its other columns alone, which span the orthogonal complement of those of A.
+template <class S>
+Matrix<S> complement_basis(Matrix<S> A);
+
 }  // namespace orthofit

@@ -16,8 +16,6 @@ constexpr Index kBlockSize = 32;
 // A block is applied to this many columns at a time, which lets the product kernel read both
 // factors where they lie.
 constexpr Index kColumnsAtOnce = 128;
-// A block with more entries than this takes long enough to repay a check for an interrupt.
-constexpr Index kEntriesWorthPolling = 4000;
 
 // Without pivoting, every entry of x = Q w has an error of epsilon |x|, which the largest column of
 // A multiplies. That is harmless only if A = R^H Q^H is well conditioned as it stands, unscaled.
@@ -104,8 +102,8 @@ void HouseholderQr<S>::reflect(Range range, Apply how, MatrixView<S> X) const {
   const auto V = V_.block(range.first, range.first, rows, range.count);
   const auto T = T_.block(range.first % kBlockSize, range.first, range.count, range.count);
   for (Index j = 0; j < X.cols; j += kColumnsAtOnce) {
-    if (V.size() > kEntriesWorthPolling) check_interrupt();
     const Index columns = std::min(kColumnsAtOnce, X.cols - j);
+    check_interrupt_unless_brief(V.size() * columns);
     const MatrixView<S> target = submatrix(X, range.first, j, rows, columns);
     Matrix<S> W(range.count, columns);
     multiply<S>(view(V).transposed(), target, out(W), assign_product().conjugated());

@@ -42,7 +42,8 @@ template <class Negligible, class Step>
 void until_diagonal(TwoDiagonals M, const Negligible& is_negligible, const Step& step) {
   // The mean is two or three steps a value, and one of them may only drop an entry.
   constexpr Index kMostStepsPerValue = 60;
-  constexpr Index kStepsBetweenPolls = 256;  // a step is O(size), and too brief for a check each
+
+  InterruptPacer pacer;
   Index steps = 0;
   Index known_low = M.size;  // where the block of the last step began
   bool downwards = true;
@@ -60,7 +61,7 @@ void until_diagonal(TwoDiagonals M, const Negligible& is_negligible, const Step&
     if (steps > kMostStepsPerValue * M.size) {
       throw std::runtime_error("the QR iteration of a matrix decomposition did not converge");
     }
-    if (steps % kStepsBetweenPolls == 0) check_interrupt();
+    pacer.count(high - low);
     step(Block(M, low, high, downwards));
   }
 }

@@ -1,19 +1,14 @@
 // Deciding the rank: without pivoting where it is plain, else by pivoted QR, else by the SVD.
 #include "linalg/rank.hpp"
 
-#include <numeric>
-
 #include "base/checks.hpp"
+#include "base/orders.hpp"
 #include "linalg/product.hpp"
 #include "linalg/svd.hpp"
 #include "linalg/views.hpp"
 
 namespace orthofit {
 namespace {
-
-// However large rcond is, no more than this much of a unit column, a few thousand epsilon, is taken
-// for rounding error in the data. Whether more may be dropped is for the singular values to decide.
-constexpr double kLargestDataNoise = 1e-12;
 
 // Without pivoting, a unit column is taken for dependent if its diagonal entry is at most this. It
 // is far above rounding error, and only a guess: the result is checked against rcond.
@@ -102,6 +97,11 @@ Matrix<S> TruncatedQr<S>::unpermuted() const {
 }
 
 template <class S>
+void TruncatedQr<S>::scale_to_unit_pivots() {
+  for (Index i = 0; i < rank(); ++i) rows.row(i) /= std::abs(rows(i, i));
+}
+
+template <class S>
 TruncatedQr<S> truncated_qr_of_rank(Matrix<S> M, Index n, Index rank) {
   const Index k = M.cols() - n;
   return truncate(PivotedQr<S>(std::move(M), n, rank), k);
@@ -109,8 +109,7 @@ TruncatedQr<S> truncated_qr_of_rank(Matrix<S> M, Index n, Index rank) {
 
 template <class S>
 TruncatedQr<S> truncated_qr(Matrix<S> M, Index n, double rcond) {
-  const double data_noise = std::min(rcond, kLargestDataNoise);
-  const double noise = std::min(rcond, default_rcond(M.rows(), n) + data_noise);
+  const double noise = std::min(rcond, default_rcond(M.rows(), n) + data_noise(rcond));
   const PivotedQr<S> pivoted(M, n, n, noise);
   TruncatedQr<S> qr = truncate(pivoted, M.cols() - n);
   if (!reveals_rank(pivoted, qr, rcond)) qr = truncate_by_svd(M, n, rcond);
@@ -127,8 +126,7 @@ std::optional<TruncatedQr<S>> unpivoted_truncated_qr(const Triangle<S>& triangle
     return std::abs(std::real(triangle.R()(j, j))) > kSuspectDiagonal * units[j];
   };
   TruncatedQr<S> qr;
-  qr.order.resize(n);
-  std::iota(qr.order.begin(), qr.order.end(), 0);
+  qr.order = natural_order(n);
   const auto end_of_basic = std::stable_partition(qr.order.begin(), qr.order.end(), looks_basic);
   const Index rank = end_of_basic - qr.order.begin();
   if (rank == 0 || rank == n) return std::nullopt;
@@ -141,7 +139,7 @@ std::optional<TruncatedQr<S>> unpivoted_truncated_qr(const Triangle<S>& triangle
   qr.rows.resize(rank, n + k);
   qr.rows << map(fit.R()), map(fit.Z());
   qr.rss = map_array(fit.rss(), fit.k()).tail(k);
-  qr.noise = std::max(default_rcond(n, n), std::min(rcond, kLargestDataNoise));
+  qr.noise = std::max(default_rcond(n, n), data_noise(rcond));
   return qr;
 }
 

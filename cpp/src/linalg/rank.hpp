@@ -18,6 +18,14 @@ namespace orthofit {
 // The relative singular value below which an m x n matrix with unit columns has lost rank.
 double default_rcond(Index m, Index n);
 
+// How much of a unit column is taken for rounding error in the data. However large rcond is, that
+// is at most a few thousand epsilon. Whether more may be dropped is for the singular values to
+// decide.
+inline double data_noise(double rcond) {
+  constexpr double kLargestDataNoise = 1e-12;
+  return std::min(rcond, kLargestDataNoise);
+}
+
 // The minimisers of |A x - Y| are the solutions of [R11 R12] (units * x)(order) = Z.
 template <class S>
 struct TruncatedQr {
@@ -30,6 +38,10 @@ struct TruncatedQr {
   MatrixView<const S> R11() const { return view(rows.leftCols(rank())); }
   // The rows with their columns back in A's order.
   Matrix<S> unpermuted() const;
+
+  // Divides each row by the modulus of its pivot. That keeps the minimisers, and gives one size to
+  // the rounding errors of rows that stiff weights have spread.
+  void scale_to_unit_pivots();
 };
 
 // M is [A Y]. The longest of the n columns of A has unit norm, unless all are zero. The rank counts

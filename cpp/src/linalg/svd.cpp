@@ -1,9 +1,8 @@
 #include "linalg/svd.hpp"
 
-#include <numeric>
-
 #include "base/checks.hpp"
 #include "base/dispatch.hpp"
+#include "base/orders.hpp"
 #include "linalg/factored_svd.hpp"
 #include "linalg/triangle.hpp"
 
@@ -12,12 +11,7 @@ namespace {
 
 // The indices of the entries, largest modulus first.
 std::vector<Index> descending_order(const Vector<double>& entries) {
-  std::vector<Index> order(entries.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::sort(order.begin(), order.end(), [&](Index a, Index b) {
-    return std::pair(-std::abs(entries[a]), a) < std::pair(-std::abs(entries[b]), b);
-  });
-  return order;
+  return order_by(entries.size(), [&](Index i) { return -std::abs(entries[i]); });
 }
 
 bool includes(Sides wanted, Sides side) { return wanted == side || wanted == Sides::both; }
@@ -114,8 +108,7 @@ Matrix<S> FactoredSvd<S>::left(Index count) const {
   if (count == 0) return Matrix<S>(rows, 0);
   if (values_.hasNaN()) return Matrix<S>::Constant(rows, count, kNan);
   const Index with_values = std::min(count, values_.size());
-  std::vector<Index> positions(count);
-  std::iota(positions.begin(), positions.end(), 0);
+  std::vector<Index> positions = natural_order(count);
   std::copy_n(positions_.begin(), with_values, positions.begin());
   Matrix<S> U = left_reflections_.vectors(left_rotations_, {positions.data(), count});
   for (Index j = 0; j < with_values; ++j) {

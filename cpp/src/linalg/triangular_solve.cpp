@@ -10,9 +10,6 @@
 namespace orthofit {
 namespace {
 
-// A solve of higher order than this is long enough to repay a check for an interrupt.
-constexpr Index kOrderWorthPolling = 200;
-
 // While both sides of X are at most this, plain loops are quicker than calls of the product kernel.
 // It is an empirical choice.
 constexpr Index kLargestPlainSolve = 16;
@@ -50,7 +47,7 @@ template <class S>
 void substitute_in_each_column(void (*substitute)(MatrixView<const S>, S*), MatrixView<const S> R,
                                MatrixView<S> X) {
   for (Index j = 0; j < X.cols; ++j) {
-    if (j > 0 && R.cols > kOrderWorthPolling) check_interrupt();
+    check_interrupt_unless_brief(R.cols * R.cols / 2);
     substitute(R, &X(0, j));
   }
 }
@@ -143,7 +140,7 @@ void solve_upper(MatrixView<const S> R, MatrixView<S> X) {
   if (n == 0 || X.cols == 0) return;
   if (X.row_stride == 1) return substitute_in_each_column(back_substitute<S>, R, X);
   if (n == 1 || std::max(n, X.cols) <= kLargestPlainSolve) return back_substitute_rows(R, X);
-  if (n > kOrderWorthPolling) check_interrupt();
+  check_interrupt_unless_brief(n * n / 2);
   const Halves<S> halves(R, X);
   solve_upper(halves.R22, halves.X2);
   multiply<S>(halves.R12, halves.X2, halves.X1, subtract_product());
@@ -156,7 +153,7 @@ void solve_upper_adjoint(MatrixView<const S> R, MatrixView<S> X) {
   if (n == 0 || X.cols == 0) return;
   if (X.row_stride == 1) return substitute_in_each_column(forward_substitute_adjoint<S>, R, X);
   if (n == 1) return back_substitute_rows(R, X);  // R is its own adjoint
-  if (n > kOrderWorthPolling) check_interrupt();
+  check_interrupt_unless_brief(n * n / 2);
   const Halves<S> halves(R, X);
   solve_upper_adjoint(halves.R11, halves.X1);
   multiply<S>(halves.R12.transposed(), halves.X1, halves.X2, subtract_product().conjugated());

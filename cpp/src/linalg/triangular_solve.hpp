@@ -32,6 +32,13 @@ void solve_upper(MatrixView<const S> R, MatrixView<S> X);
 template <class S>
 void solve_upper_adjoint(MatrixView<const S> R, MatrixView<S> X);
 
+// X <- (R^H R)^-1 X
+template <class S>
+void solve_normal_equations(MatrixView<const S> R, MatrixView<S> X) {
+  solve_upper_adjoint(R, X);
+  solve_upper(R, X);
+}
+
 // Whether the smallest singular value of R diag(1 / norms) is above `floor`, in O(n^2). It can say
 // no when the value is less than a few hundred times that.
 template <class S>

@@ -10,6 +10,7 @@
 #include "linalg/cholesky.hpp"
 #include "linalg/product.hpp"
 #include "linalg/triangle.hpp"
+#include "linalg/triangular_solve.hpp"
 #include "low_rank/elimination.hpp"
 
 namespace orthofit {
@@ -17,7 +18,6 @@ namespace {
 
 // The groups are divided into this many parts, whatever the number of threads.
 constexpr Index kParts = 8;
-constexpr Index kGroupsPerInterruptCheck = 16;
 
 // The rows (kRidgeShare |T A| + kLeastRidge) I are appended to T A, which keeps the v of a
 // dependent column finite. The share is below epsilon, so it changes nothing else. The second term
@@ -68,6 +68,7 @@ class CorrelatedElimination final : public Elimination {
     const Index r = unknowns_.outer;
     RowMatrix<double> H(length * r, length * r);
     for (Index e = 0; e < H.rows(); ++e) {
+      check_interrupt();
       Factor unit = Factor::Zero(length, U_.cols());
       unit(e / r, e % r) = 1;
       Eigen::Map<RowMatrix<double>> row(&H(e, 0), length, r);
@@ -96,8 +97,9 @@ class CorrelatedElimination final : public Elimination {
   void for_each_group(double operations, const std::function<void(Index g, Index part)>& task) {
     const Index count = Index(data_.groups.size());
     parallel_for(kParts, operations, [&](Index part) {
+      InterruptPacer pacer;
       for (Index g = part * count / kParts; g < (part + 1) * count / kParts; ++g) {
-        if (g % kGroupsPerInterruptCheck == 0) check_interrupt();
+        pacer.count(data_.groups[g].whitener->size());
         task(g, part);
       }
     });
@@ -190,14 +192,14 @@ class CorrelatedElimination final : public Elimination {
 
     // `change` is that of the fitted values, and `weighted` is T^T T times it.
     Vector<double> change(T.rows()), whitened(T.rows()), weighted(T.rows());
-    const auto apply_weights = [&] {
+    const auto update_weighted = [&] {
       multiply<double>(view(T), view(change), out(whitened));
       multiply<double>(view(T).transposed(), view(whitened), out(weighted));
     };
 
     // U moves by X while V stands still.
     for_each_entry(group, [&](GroupEntry e) { change[e.k] = X.row(e.place).dot(v_of(e)); });
-    apply_weights();
+    update_weighted();
 
     // V responds by moving by -C.
     RowMatrix<double> C = RowMatrix<double>::Zero(group.count, r);
@@ -205,9 +207,9 @@ class CorrelatedElimination final : public Elimination {
       const double newton_term = is_newton ? residual[e.k] : 0;
       C.row(e.line) += weighted[e.k] * u_of(e) - newton_term * X.row(e.place).head(r);
     });
-    cholesky_solve(view(factors_[g]), C.data());
+    solve_normal_equations(view(factors_[g]), C.data());
     for_each_entry(group, [&](GroupEntry e) { change[e.k] -= u_of(e).dot(C.row(e.line)); });
-    apply_weights();
+    update_weighted();
 
     for_each_entry(group, [&](GroupEntry e) {
       Y.row(e.place) += weighted[e.k] * v_of(e);

@@ -147,10 +147,9 @@ Elimination::Derivatives Elimination::derivatives() {
 }
 
 Elimination::Factor Elimination::hessian_times(const Factor& X, HessianKind kind) {
-  const bool is_newton = kind == HessianKind::newton;
   std::vector<Factor> images(parts_, Factor::Zero(X.rows(), X.cols()));
   for_each_part(parts_, [&](const kernels::Lines& lines, Index part) {
-    kernel_table().low_rank.line_hessian(lines, X.data(), images[part].data(), is_newton);
+    kernel_table().low_rank.line_hessian(lines, X.data(), images[part].data(), kind);
   });
   return sum_of(std::move(images));
 }

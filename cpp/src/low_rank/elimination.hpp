@@ -29,8 +29,7 @@ struct Unknowns {
   Index stride() const { return kernels::padded(std::max<Index>(1, columns())); }
 };
 
-// Whether H is exact, or leaves out the terms that are proportional to the residuals.
-enum class HessianKind { newton, gauss_newton };
+using kernels::HessianKind;
 
 // This class is for independent noise. make() also serves correlated noise.
 class Elimination {

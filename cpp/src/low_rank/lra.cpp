@@ -28,8 +28,7 @@ void check_arguments(Index m, Index n, const LraOptions& options) {
   check_shape_and_rank(m, n, options.rank.value_or(0), /*least_rank=*/0);
   require(options.rank.has_value() != options.max_cost.has_value(),
           "give either rank or max_cost, and not both");
-  const double max_cost = options.max_cost.value_or(0);
-  require(max_cost >= 0, "max_cost is ", max_cost, "; it must not be negative");
+  check_max_cost(options.max_cost.value_or(0));
   const Index starts = options.starts.value_or(1);
   require(starts > 0, "starts is ", starts, "; it must be positive");
   check_options(options);
@@ -154,16 +153,12 @@ Outcome compiled::lra_scores(MatrixView<const S> rows, MatrixView<const S> L,
   return {};
 }
 
-// The kernel is spanned by the last n - rank columns of Q in L^H = Q R.
 template <class S>
 void compiled::lra_kernel(MatrixView<const S> L, MatrixView<S> kernel) {
   require_finite("L", L);
   constexpr double kCopies = 2;  // the last columns of the identity, and Q times them
   require_memory("the kernel", kCopies * bytes_of_copy(kernel));
-  Matrix<S> last_columns = Matrix<S>::Zero(L.cols, kernel.cols);
-  last_columns.bottomRows(kernel.cols).setIdentity();
-  const Index rank = L.rows;
-  map(kernel) = PivotedQr<S>(map(L).adjoint(), rank, rank).apply_Q(std::move(last_columns));
+  map(kernel) = complement_basis<S>(map(L).adjoint());
 }
 
 #define ORTHOFIT_INSTANTIATE(S)                                                                 \

@@ -113,7 +113,7 @@ IterationSummary compiled::nmf(MatrixView<const double> D, const NmfOptions& opt
   check_options(options);
   Pattern pattern("D", D, independent_noise(options.weights));
   IterationSummary summary;
-  static_cast<Outcome&>(summary) = pattern.check_counts(rank, rank, options.continue_on_failure);
+  set_outcome(summary, pattern.check_counts(rank, rank, options.continue_on_failure));
   if (!summary.ok()) return summary;
   if (options.weights || !pattern.is_complete()) {
     require_memory("nmf with weights", nmf_bytes(D.rows, D.cols, rank, Weighting::weights_or_gaps));

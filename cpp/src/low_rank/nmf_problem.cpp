@@ -4,6 +4,7 @@
 
 #include "base/dispatch.hpp"
 #include "base/threads.hpp"
+#include "base/weights.hpp"
 #include "linalg/product.hpp"
 #include "linalg/views.hpp"
 #include "low_rank/packed_triangle.hpp"
@@ -20,8 +21,6 @@ constexpr Index kBlockRows = 64;
 
 // The products run at about this many multiplications a cycle.
 constexpr double kProductRate = 16;
-// An update of fewer cycles than this is over too soon to look for an interrupt within it.
-constexpr double kBriefUpdateCycles = 1e6;
 
 // Without weights, the G of every column. With weights, the products F_a F_b of all pairs of rows,
 // as the rows of a packed triangle; times the weights of a column they give its G.
@@ -119,7 +118,7 @@ double NmfSide::update(const Factor& other, Factor& X, Cost wanted) const {
   const Index n = weighted.cols();
   std::vector<double> costs(block_count(n, kChunkColumns));
   parallel_for(Index(costs.size()), cycles, [&](Index chunk) {
-    if (cycles > kBriefUpdateCycles) check_interrupt();
+    check_interrupt_unless_brief(Index(cycles));
     const FlushSubnormals flush;
     const Index first = chunk * kChunkColumns;
     const Index count = std::min(kChunkColumns, n - first);
@@ -172,9 +171,7 @@ NmfProblem::NmfProblem(const Pattern& pattern)
   scale = unit_scale(D.lpNorm<Eigen::Infinity>());
   D *= scale;
   if (has_weights) {
-    weight_root = unit_scale(std::sqrt(W.maxCoeff()));
-    W *= weight_root;  // in two steps, since the square may be out of range
-    W *= weight_root;
+    weight_root = scale_weights_to_unit_size(W);
     total = (W.array() * D.array().square()).sum();
     D.array() *= W.array();
   } else {

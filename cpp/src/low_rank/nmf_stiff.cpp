@@ -39,7 +39,7 @@ IterationSummary descend_by_projection(const SparseLines& data, Progress& progre
   return summary;
 }
 
-SparseLines rows_of(const Pattern& pattern) {
+SparseLines observed_rows(const Pattern& pattern) {
   const Vector<double> no_offset = Vector<double>::Zero(pattern.D.cols);
   return SparseLines(pattern, no_offset, LineKind::row);
 }
@@ -133,7 +133,7 @@ double StiffNmf::descend(const Pattern& stage, const IterationOptions& options,
   if (!starts_by_projection_) return alternate(NmfProblem(stage), options, factors, kNoFloor).cost;
   IterationOptions brief = options;
   brief.max_iterations = std::min(options.max_iterations, kStageSteps);
-  const SparseLines data = rows_of(stage);
+  const SparseLines data = observed_rows(stage);
   Progress progress(brief, data.unit);
   return descend_by_projection(data, progress, factors).cost;
 }
@@ -188,7 +188,7 @@ NmfFactors StiffNmf::best_start(IterationOptions options) {
 IterationSummary StiffNmf::minimise(const IterationOptions& options, NmfFactors& factors) const {
   if (!ends_by_projection_) return alternate(problem_, options, factors, kNoFloor);
 
-  const SparseLines data = rows_of(pattern_);
+  const SparseLines data = observed_rows(pattern_);
   Progress progress(options, data.unit / problem_.scale / problem_.weight_root);
   IterationSummary summary = descend_by_projection(data, progress, factors);
   // Each escape puts one more component to use.

@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "linalg/product.hpp"
+#include "linalg/triangular_solve.hpp"
 
 namespace orthofit {
 namespace {
@@ -106,7 +107,7 @@ void NonnegativeWiberg::solve_with(const Flags& held, double damping) {
     factor = H_(free, free);
     factor.diagonal() += damping * curvature_(free);
   });
-  cholesky_solve(view(factor), solution.data());
+  solve_normal_equations(view(factor), solution.data());
   step_(free) = solution;
 }
 

@@ -1,8 +1,8 @@
 #include "low_rank/pattern.hpp"
 
 #include <algorithm>
-#include <numeric>
 
+#include "base/orders.hpp"
 #include "linalg/noise_factors.hpp"
 
 namespace orthofit {
@@ -77,10 +77,8 @@ Pattern::Pattern(const char* name, MatrixView<const double> data, const NoiseMod
         checked_weight_matrix<double>(noise.weight_matrix));
     check_zero_rows(*weight_matrix_);
   }
-  rows.resize(D.rows);
-  cols.resize(D.cols);
-  std::iota(rows.begin(), rows.end(), 0);
-  std::iota(cols.begin(), cols.end(), 0);
+  rows = natural_order(D.rows);
+  cols = natural_order(D.cols);
   count_observations(name);
 }
 
@@ -89,7 +87,7 @@ void Pattern::check_noise_shapes() const {
   const bool are_given[] = {bool(weights), bool(covariances.first), bool(W)};
   require(std::count(std::begin(are_given), std::end(are_given), true) <= 1,
           "give at most one of weights, row_cov and weight_matrix");
-  check_weights_shape("weights", weights, D);
+  if (weights) require_shape("weights", weights, D.rows, D.cols);
   if (covariances.first) {
     check_noise_matrix_shape("row_cov", covariances.first.rows, covariances.first.cols, D.cols);
     require(covariances.count == 1 || covariances.count == D.rows, "row_cov holds ",
@@ -110,8 +108,9 @@ double Pattern::bytes() const {
 void Pattern::count_observations(const char* name) {
   in_row_.resize(D.rows);
   in_col_.resize(D.cols);
+  InterruptPacer pacer;
   for (Index i = 0; i < D.rows; ++i) {
-    if ((i + 1) % kLinesPerInterruptCheck == 0) check_interrupt();
+    pacer.count(D.cols);
     for (Index j = 0; j < D.cols; ++j) {
       const double w = weight(i, j);
       const bool is_observed = w > 0 && w < kInfinity && !std::isinf(D(i, j));
@@ -130,13 +129,13 @@ void Pattern::count_observations(const char* name) {
 void Pattern::check_unobserved(const char* name, Index i, Index j) const {
   const double w = weight(i, j);
   if (w == 0 && !noise.row_cov.first) return;
-  if (std::isinf(D(i, j))) fail_infinite_datum(name, '[', i, ", ", j, ']');
+  if (std::isinf(D(i, j))) fail_infinite_datum(entry_name(name, i, j));
   if (noise.row_cov.first) fail_variance(row_cov_name(i).c_str(), j, row_cov(i)(j, j));
-  check_weight(w, InfiniteWeight::refused, "weights[", i, ", ", j, ']');
+  check_weight(w, InfiniteWeight::refused, "weights", i, j);
 }
 
 std::string Pattern::row_cov_name(Index i) const {
-  return noise.row_cov.count > 1 ? "row_cov[" + std::to_string(i) + "]" : "row_cov";
+  return noise.row_cov.count > 1 ? entry_name("row_cov", i) : "row_cov";
 }
 
 void Pattern::drop_rows(const std::vector<Index>& dropped) {
@@ -187,8 +186,7 @@ Outcome Pattern::check_counts(Index per_row, Index per_column, bool continue_on_
 
 // Each row joins the groups of the columns that it observes.
 bool Pattern::is_connected() const {
-  std::vector<Index> parent(D.cols);
-  std::iota(parent.begin(), parent.end(), 0);
+  std::vector<Index> parent = natural_order(D.cols);
   Index groups = Index(cols.size());
   for (const Index i : rows) {
     if (groups <= 1) break;

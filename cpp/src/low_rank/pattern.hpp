@@ -13,10 +13,6 @@
 
 namespace orthofit {
 
-// A loop over the entries of D looks for an interrupt after this many lines, so that the look costs
-// little even where the lines are short.
-constexpr Index kLinesPerInterruptCheck = 256;
-
 enum class LineKind { row, column };
 
 inline LineKind other_kind(LineKind kind) {
@@ -62,8 +58,9 @@ class Pattern {
   // Calls f(i, j) for the observed entries of the rows and columns that are kept.
   template <class F>
   void each_observed(const F& f) const {
+    InterruptPacer pacer;
     for (const Index i : rows) {
-      if ((i + 1) % kLinesPerInterruptCheck == 0) check_interrupt();
+      pacer.count(D.cols);
       for (const Index j : cols) {
         if (weight(i, j) > 0) f(i, j);
       }

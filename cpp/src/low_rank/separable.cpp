@@ -1,5 +1,6 @@
 #include "low_rank/separable.hpp"
 
+#include "linalg/centring.hpp"
 #include "linalg/product.hpp"
 #include "low_rank/lra.hpp"
 #include "low_rank/sparse_lines.hpp"
@@ -50,9 +51,7 @@ WeightedFit separable_fit(const Pattern& pattern, const LraOptions& options) {
     // The offsets leave a constant column exactly zero, as a sum over the rows would not.
     X.rowwise() -= fit.mean.transpose();
     const Vector<double> shares = (row_roots / row_roots_norm).cwiseAbs2();
-    const Vector<double> rounding_error = adjoint_product(X, shares);
-    X.rowwise() -= rounding_error.transpose();
-    fit.mean += rounding_error;
+    fit.mean += subtract_mean(X, shares);
   }
 
   std::optional<RowCovFactor> covariance;

@@ -18,8 +18,9 @@ struct Entry {
 template <class F>
 void each_entry(const Pattern& pattern, LineKind kind, const F& f) {
   const Index m = Index(pattern.rows.size()), n = Index(pattern.cols.size());
+  InterruptPacer pacer;
   for (Index a = 0; a < m; ++a) {
-    if ((a + 1) % kLinesPerInterruptCheck == 0) check_interrupt();
+    pacer.count(n);
     for (Index b = 0; b < n; ++b) {
       const Index i = pattern.rows[a], j = pattern.cols[b];
       const double weight = pattern.weight(i, j);
@@ -192,11 +193,10 @@ RowCovFactor::RowCovFactor(const Pattern& pattern, Index row, const std::vector<
   if (factor.dependent_row) fail_singular_covariance(name.c_str(), columns[*factor.dependent_row]);
   R = std::move(factor.R);
 
-  constexpr Index kQuickSolve = 100;  // a solve of fewer unknowns is too brief to interrupt
   const Index n = R.rows();
   whitener.setIdentity(n, n);
   for (Index i = 0; i < n; ++i) {
-    if (i > kQuickSolve) check_interrupt();
+    check_interrupt_unless_brief(i * i / 2);
     back_substitute(view(R.topLeftCorner(i + 1, i + 1)), &whitener(i, 0));
   }
 }

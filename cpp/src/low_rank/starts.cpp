@@ -22,8 +22,9 @@ constexpr int kStartBits = 20;
 Matrix<double> times_gram_matrix(const SparseLines& data, const RowMatrix<double>& X) {
   RowMatrix<double> image = RowMatrix<double>::Zero(X.rows(), X.cols());
   Eigen::RowVectorXd v(X.cols());
+  InterruptPacer pacer;
   for (Index j = 0; j < data.lines(); ++j) {
-    if (j % kLinesPerInterruptCheck == 0) check_interrupt();
+    pacer.count(data.count(j) * X.cols());
     const Index first = data.start[j];
     const Index end = data.start[j + 1];
     double total_variance = 0;

@@ -255,7 +255,7 @@ WeightedFit fit_of_rank(Pattern& pattern, Index rank, const LraOptions& options)
   const Outcome outcome = check_determined(pattern, rank, options);
   if (!outcome.ok()) {
     WeightedFit failed;
-    static_cast<Outcome&>(failed.summary) = outcome;
+    set_outcome(failed.summary, outcome);
     return failed;
   }
   // Only now are the rank, and the rows and columns that it keeps, known.
@@ -316,9 +316,8 @@ void check_init(Index n, const LraOptions& options) {
   if (!options.init) return;
   const MatrixView<const double> L = options.init;
   const Index rank = options.rank.value_or(L.rows);
-  require(L.rows == rank && L.cols == n, "init is ", L.rows, " x ", L.cols, "; it must be ", rank,
-          " x ", n);
-  require(!options.init_mean || options.init_mean.size == n, "init_mean needs ", n, " entries");
+  require_shape("init", L, rank, n);
+  if (options.init_mean) require_size("init_mean", options.init_mean.size, n);
 }
 
 }  // namespace

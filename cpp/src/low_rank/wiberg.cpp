@@ -4,6 +4,7 @@
 #include "linalg/eigenvalues.hpp"
 #include "linalg/gram_schmidt.hpp"
 #include "linalg/product.hpp"
+#include "linalg/triangular_solve.hpp"
 #include "low_rank/packed_triangle.hpp"
 
 namespace orthofit {
@@ -184,11 +185,11 @@ Factor Wiberg::preconditioned(Factor X) {
   const Index r = unknowns_.outer;
   if (preconditioner_ == Preconditioner::gauss_newton) {
     Factor unpadded = X.leftCols(r);
-    cholesky_solve(view(factor_), unpadded.data());
+    solve_normal_equations(view(factor_), unpadded.data());
     X.leftCols(r) = unpadded;
   } else {
     for (Index i = 0; i < X.rows(); ++i) {
-      cholesky_solve(view(factor_.middleRows(i * r, r)), &X(i, 0));
+      solve_normal_equations(view(factor_.middleRows(i * r, r)), &X(i, 0));
     }
   }
   constexpr Index kCyclesPerEntry = 20;  // empirical

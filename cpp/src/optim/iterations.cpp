@@ -6,6 +6,11 @@
 
 namespace orthofit {
 
+Progress Progress::unwatched(double unit) {
+  static const IterationOptions defaults;
+  return Progress(defaults, unit);
+}
+
 void Progress::report(double cost) {
   check_interrupt();
   if (!is_watched() || stopped_) return;

@@ -24,6 +24,9 @@ class Progress {
   explicit Progress(const IterationOptions& options, double unit = 1)
       : options_(options), unit_(unit) {}
 
+  // For an inner fit, which has the default options and no callback.
+  static Progress unwatched(double unit = 1);
+
   const IterationOptions& options() const { return options_; }
   double callers_cost(double cost) const { return cost * unit_ * unit_; }
   // Without a callback, starts may run on any thread. With one, they must take turns.

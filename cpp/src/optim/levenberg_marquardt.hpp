@@ -55,7 +55,8 @@ inline double rounding_cost(const NonlinearProblem& fit) {
 
 inline bool is_exact_fit(const NonlinearProblem& fit) { return fit.cost() <= rounding_cost(fit); }
 
-// The diagonal of D.
+// The diagonal of D. It comes from the present J alone, not from the largest norms so far as in
+// MINPACK, since the kernels and the poles get new coordinates at every step.
 enum class DampingScale {
   column_norms,  // those of J, which makes the steps independent of the units of the unknowns
   uniform,       // the largest of them throughout

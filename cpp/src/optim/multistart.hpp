@@ -124,12 +124,22 @@ void for_each_start(Index count, double operations, const Progress& progress, co
   parallel_for(count, progress.is_watched() ? 0 : operations, task);
 }
 
+template <class Fit>
+bool is_cheaper(const Fit& a, const Fit& b) {
+  return a.cost() < b.cost();
+}
+
 // Fits of equal cost keep their order.
 template <class Fit>
 void sort_by_cost(std::vector<Fit>& fits) {
   if (fits.size() < 2) return;  // the sort would allocate
-  const auto is_cheaper = [](const Fit& a, const Fit& b) { return a.cost() < b.cost(); };
-  std::stable_sort(fits.begin(), fits.end(), is_cheaper);
+  std::stable_sort(fits.begin(), fits.end(), is_cheaper<Fit>);
+}
+
+// The first of the lowest cost. There must be one.
+template <class Fit>
+Fit cheapest(std::vector<Fit> fits) {
+  return std::move(*std::min_element(fits.begin(), fits.end(), is_cheaper<Fit>));
 }
 
 // Adds the support of a fit to the first of `others` at the same minimum. False if there is none.

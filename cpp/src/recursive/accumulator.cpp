@@ -154,21 +154,9 @@ void update_constants(std::vector<double>& constants, MatrixView<const double> A
                       VectorView<const double> weights) {
   Index tested = 0;
   for (Index i = 0; i < A.rows && tested < kRowsTestedForConstants; ++i) {
-    if (weights && weights[i] == 0) continue;
+    if (!has_weight(weights, i)) continue;
     keep_common(constants, A.row(i));
     ++tested;
-  }
-}
-
-// Refuses the first entry of M that is not finite, which it names by entry_name(i, j).
-template <class EntryName>
-void refuse_first_not_finite(MatrixView<const double> M, const EntryName& entry_name) {
-  const Index rows_per_check = 1 + kEntriesPerInterruptCheck / M.cols;
-  for (Index i = 0; i < M.rows; ++i) {
-    if ((i + 1) % rows_per_check == 0) check_interrupt();
-    for (Index j = 0; j < M.cols; ++j) {
-      if (!is_finite(M(i, j))) fail_not_finite(entry_name(i, j), M(i, j));
-    }
   }
 }
 
@@ -177,15 +165,11 @@ void refuse_bad_entry(MatrixView<const double> A, MatrixView<const double> y,
                       VectorView<const double> weights, Index first_row) {
   if (weights) {
     for (Index i = 0; i < weights.size; ++i) {
-      check_weight(weights[i], InfiniteWeight::refused, "weights[", first_row + i, ']');
+      check_weight(weights[i], InfiniteWeight::refused, "weights", first_row + i);
     }
   }
-  refuse_first_not_finite(
-      A, [&](Index i, Index j) { return concat("A[", first_row + i, ", ", j, ']'); });
-  refuse_first_not_finite(y, [&](Index i, Index j) {
-    const Index row = first_row + i;
-    return y.cols > 1 ? concat("y[", row, ", ", j, ']') : concat("y[", row, ']');
-  });
+  require_finite("A", A, first_row);
+  require_finite_vectors("y", y, first_row);
 }
 
 // The triangles of all the classes, one below another, as the weighted rows of one problem.
@@ -225,12 +209,11 @@ void Accumulator::add(MatrixView<const double> A, MatrixView<const double> y,
                       VectorView<const double> weights, Index first_row) {
   require(first_row >= 0, "first_row is ", first_row, "; it must not be negative");
   require(A.cols == state_.n, "A has ", A.cols, " columns; it needs ", state_.n);
-  require(y.rows == A.rows, "y has ", y.rows, " rows, but A has ", A.rows);
+  check_same_rows(A.rows, y.rows);
   require(y.cols > 0, "y is empty: it has no columns");
   require(state_.k == 0 || y.cols == state_.k, "y has ", y.cols,
           " columns, but earlier chunks had ", state_.k);
-  require(!weights || weights.size == A.rows, "weights has ", weights.size, " entries; it needs ",
-          A.rows);
+  if (weights) require_size("weights", weights.size, A.rows);
   require_memory("an Accumulator", accumulator_bytes(A.cols, y.cols));
   try {
     add_chunk(A, y, weights);

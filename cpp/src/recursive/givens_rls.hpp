@@ -70,7 +70,8 @@ class GivensRls {
 
   // It needs full rank.
   void covariance(S* P_inv) const {
-    const auto pause = state_.n > kLargestBriefCovariance ? check_interrupt : nullptr;
+    const bool has_brief_steps = state_.n * state_.n <= kBriefOperations;
+    const auto pause = has_brief_steps ? nullptr : check_interrupt;
     detail::rls_covariance(state_, P_inv, state_.work, pause);
   }
 
@@ -112,8 +113,6 @@ class GivensRls {
   // milliseconds. That is long enough to hide the cost of the backup.
   static constexpr Index kOperationsPerCheck = 40'000'000;
   static constexpr Index kLeastRowsPerCheck = 16;
-  // Up to this n, the covariance is done too soon to need a look for an interrupt.
-  static constexpr Index kLargestBriefCovariance = 100;
   // While the stretches cannot take a block, 2 n + kSpareRows rows go one at a time, which usually
   // gives full rank. Each further refusal multiplies that pause by kPauseGrowth, so that little
   // work is wasted on data that never suits them. Both are empirical choices.

@@ -20,8 +20,8 @@ Outcome rank1_update(MatrixView<const S> P_inv, VectorView<const S> a, MatrixVie
   const Index n = P_inv.rows;
   require(n > 0 && P_inv.cols == n, "P_inv is ", n, " x ", P_inv.cols,
           "; it must be square and not empty");
-  require(a.size == n, "a has ", a.size, " entries; it needs ", n);
-  require(result.rows == n && result.cols == n, "out must be ", n, " x ", n);
+  require_size("a", a.size, n);
+  require_shape("out", result, n, n);
   require_finite("P_inv", P_inv);
   require_finite("a", a);
 

@@ -18,7 +18,7 @@ void check_rls_options(Index n, const RlsOptions<S>& options) {
   require(options.ridge >= 0 && is_finite(options.ridge), "ridge is ", options.ridge,
           "; it must be finite and not negative");
   const VectorView<const S> x0{options.x0.data(), Index(options.x0.size())};
-  require(x0.size == 0 || x0.size == n, "x0 has ", x0.size, " entries; it needs ", n);
+  if (x0.size > 0) require_size("x0", x0.size, n);
   require_finite("x0", x0);
   if (options.window) {
     require(*options.window >= 1, "window is ", *options.window, "; it must be at least 1");
@@ -97,7 +97,7 @@ RLS<S>::~RLS() = default;
 
 template <class S>
 S RLS<S>::update(VectorView<const S> a, S y, double weight) {
-  require(a.size == size(), "a has ", a.size, " entries; it needs ", size());
+  require_size("a", a.size, size());
   require_finite("a", a);
   require(is_finite(y), "y is ", y, "; it must be finite and not masked");
   require(weight >= 0 && is_finite(weight), "weight is ", weight,

@@ -1,6 +1,7 @@
 // The rows that one call gives to recursive least squares, with the places for their results.
 #pragma once
 
+#include "base/weights.hpp"
 #include "orthofit/compiled/view.hpp"
 
 namespace orthofit {
@@ -23,7 +24,7 @@ struct RlsRows {
   S* path = nullptr;                 // optional out: the estimate after each row, end to end
 
   Index size() const { return A.rows; }
-  double weight(Index i) const { return weights ? weights[i] : 1; }
+  double weight(Index i) const { return weight_of(weights, i); }
   S* estimate_after(Index i) const { return path ? path + i * A.cols : nullptr; }
 
   RlsRows part(Index first, Index count) const {

@@ -31,12 +31,7 @@ constexpr Index kSegmentPerWindow = 4;
 constexpr Index kOperationsPerEntry = 20;
 constexpr Index kFixedOperations = 200;
 
-// The positions between looks for an interrupt, for n up to kMostQuickColumns and for a larger n,
-// and the rows between them in a scan for NaN. Each look should come within milliseconds.
-constexpr Index kMostQuickColumns = 20;
-constexpr Index kQuickPositionsPerCheck = 1024;
-constexpr Index kSlowPositionsPerCheck = 4;
-constexpr Index kScannedRowsPerCheck = 1 << 16;
+Index operations_per_position(Index n) { return kOperationsPerEntry * n * n + kFixedOperations; }
 
 // What all the work of one call shares.
 struct RollingProblem {
@@ -74,11 +69,10 @@ class SegmentSolver {
 
     const bool uses_stacks = !output_.std_errors && n_ + k_ <= kMostStackedColumns &&
                              window_.triangles().top_level() >= kStackLevel;
-    const Index per_check =
-        n_ > kMostQuickColumns ? kSlowPositionsPerCheck : kQuickPositionsPerCheck;
+    InterruptPacer pacer;
     while (next_position() < end) {
       const Index t = next_position();
-      if (t % per_check == 0) check_interrupt();
+      pacer.count(operations_per_position(n_));
       push_row();
       const bool starts_a_stack = uses_stacks && t % kStackSize == 0 && t + kStackSize <= end;
       const Triangle<double>* shared =
@@ -215,7 +209,7 @@ void solve_group(const RollingProblem& problem, const ColumnGroup& group) {
   const Index T = problem.A.rows, n = problem.A.cols;
   Index length = kShortestSegment;
   while (length < kSegmentPerWindow * std::max(problem.width, n)) length *= 2;
-  const double operations = double(T) * double(kOperationsPerEntry * n * n + kFixedOperations);
+  const double operations = double(T) * double(operations_per_position(n));
   parallel_for(block_count(T, length), operations, [&](Index segment) {
     const Index begin = segment * length;
     SegmentSolver(problem, group).solve(begin, std::min(T, begin + length));
@@ -223,14 +217,16 @@ void solve_group(const RollingProblem& problem, const ColumnGroup& group) {
 }
 
 // Clears `valid` for each row of M that has a NaN. An infinite entry is an error, whose message
-// names it by entry_name(i, j).
+// names it by name_of_entry(i, j).
 template <class EntryName>
-void mark_gaps(MatrixView<const double> M, std::vector<char>& valid, const EntryName& entry_name) {
+void mark_gaps(MatrixView<const double> M, std::vector<char>& valid,
+               const EntryName& name_of_entry) {
+  InterruptPacer pacer;
   for (Index i = 0; i < M.rows; ++i) {
-    if ((i + 1) % kScannedRowsPerCheck == 0) check_interrupt();
+    pacer.count(M.cols);
     for (Index j = 0; j < M.cols; ++j) {
       if (std::isnan(M(i, j))) valid[i] = false;
-      if (std::isinf(M(i, j))) fail(entry_name(i, j), " is infinite; only NaN is missing");
+      if (std::isinf(M(i, j))) fail(name_of_entry(i, j), " is infinite; only NaN is missing");
     }
   }
 }
@@ -250,17 +246,15 @@ void solve_with_gaps(const RollingProblem& problem) {
   const MatrixView<const double> y = problem.y;
   ColumnGroup together;
   together.valid.assign(y.rows, true);
-  mark_gaps(problem.A, together.valid,
-            [](Index i, Index j) { return concat("A[", i, ", ", j, ']'); });
+  mark_gaps(problem.A, together.valid, [](Index i, Index j) { return entry_name("A", i, j); });
 
   for (Index j = 0; j < y.cols; ++j) {
     ColumnGroup alone;
     alone.Y = as_column(y.col(j));
     alone.columns = {j};
     alone.valid = together.valid;
-    mark_gaps(alone.Y, alone.valid, [&](Index i, Index) {
-      return y.cols > 1 ? concat("y[", i, ", ", j, ']') : concat("y[", i, ']');
-    });
+    mark_gaps(alone.Y, alone.valid,
+              [&](Index i, Index) { return entry_name_in_vectors("y", i, j, y.cols); });
     if (alone.valid == together.valid) {
       together.columns.push_back(j);
     } else {

@@ -60,9 +60,8 @@ bool has_idle_direction(const State& state) {
 template <class S>
 RlsStretches<S>::RlsStretches(Index n)
     : n_(n), stride_(kernels::padded(n + 1)), lanes_(kernel_table().width) {
-  constexpr Index kDoublesPerEntry = sizeof(S) / sizeof(double);
   const Index entries = n * (n + 1) / 2 * lanes_;
-  if (entries * kDoublesPerEntry > kMostDoubles) return;
+  if (entries * kRealsPerScalar<S> > kMostDoubles) return;
   U_.resize(entries);
   triangle_.resize(stride_ * stride_);
   work_.resize(kernels_for<S>().fold_work(kFoldRows, n + 1));

@@ -24,8 +24,6 @@ constexpr double kWeakPivot = 1e-4;
 // A row excites a direction if its share there is more than this part of the usual one, which in a
 // steady stream is sqrt(1 - forgetting) of the pivot. It is an empirical choice.
 constexpr double kLeastShare = 1e-4;
-// Up to this n, a triangle is inverted too soon to need a look for an interrupt.
-constexpr Index kLargestBriefInverse = 200;
 
 // Few windows ever fall back to their rows, so the estimate of an RLS leaves this out.
 template <class S>
@@ -36,7 +34,7 @@ void require_memory_to_compress(Index m, Index n, Index k) {
 // The rows of full rank that stand for the first n columns of a problem. `count` is the number of
 // rows that the problem itself stands for, or 0 for its own number.
 template <class S>
-Matrix<S> independent_rows(const DenseRows<S>& problem, Index n, Index count) {
+Matrix<S> compressed_rows(const DenseRows<S>& problem, Index n, Index count) {
   require_memory_to_compress<S>(problem.M.rows(), n, 0);
   CompressionOptions options;
   options.weights = vector_view(problem.weights);
@@ -191,7 +189,7 @@ DenseRows<S> Window<S>::unscaled_rows(const Triangle<S>& triangle) const {
 
 template <class S>
 Index Window<S>::rank_of(const DenseRows<S>& problem) const {
-  return independent_rows(problem, n_, rows_.size()).rows();
+  return compressed_rows(problem, n_, rows_.size()).rows();
 }
 
 template <class S>
@@ -218,7 +216,7 @@ void Window<S>::inverse_factor(S* G) const {
 template <class S>
 void Window<S>::inverse_factor_from_rows(MatrixView<S> G) const {
   constexpr Index kOwnCount = 0;
-  const Matrix<S> A = independent_rows(rows_.dense(RidgeRows::appended), n_, kOwnCount);
+  const Matrix<S> A = compressed_rows(rows_.dense(RidgeRows::appended), n_, kOwnCount);
   Matrix<S> with_identity(A.rows(), 2 * n_);
   with_identity << A, Matrix<S>::Identity(A.rows(), n_);
   map(G) = PivotedQr<S>(std::move(with_identity), n_, n_).basic_solution();
@@ -229,7 +227,7 @@ template <class S>
 void Window<S>::inverse_factor_from_triangle(MatrixView<S> G) const {
   const MatrixView<const S> R = triangles_.latest().R();
   for (Index i = n_ - 1; i >= 0; --i) {
-    if (n_ > kLargestBriefInverse) check_interrupt();
+    check_interrupt_unless_brief(n_ * n_ / 2);
     S* const row = G.data + i * n_;
     std::fill_n(row, n_, S(0));
     row[i] = 1;

@@ -69,8 +69,6 @@ AmbiguousColumns ambiguous_regressors(const RegressionModel& model, const Column
   const FaintGroups groups = faint_groups(sizes, m, {}, is_intercept);
   if (groups.empty()) return {};
 
-  // Few inputs come this far, so regression_bytes does not count this copy.
-  require_memory("the test of the smallest columns", stored_problem_bytes(m, model.n));
   // The intercept is in every fit of the test, so the centring changes none of them.
   const Matrix<double> A = stored_design(design);
   const Vector<double> y = response.scaled_y();

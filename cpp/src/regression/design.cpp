@@ -99,14 +99,15 @@ Pairs chebyshev_to_powers(Index n, double centre, double stretch) {
 ColumnRanges ranges_of(MatrixView<const double> X) {
   // So few rows stay in the cache while each column is read, whatever the layout of X.
   constexpr Index kBlockRows = 64;
-  constexpr Index kRowsPerInterruptCheck = 1024 * kBlockRows;
+
   ColumnRanges ranges;
   ranges.least.assign(X.cols, kInfinity);
   ranges.most.assign(X.cols, -kInfinity);
   ranges.mean.assign(X.cols, 0.0);
   const double share = 1 / double(X.rows);  // applied to each term, so that no sum overflows
+  InterruptPacer pacer;
   for (Index first = 0; first < X.rows; first += kBlockRows) {
-    if ((first + kBlockRows) % kRowsPerInterruptCheck == 0) check_interrupt();
+    pacer.count(kBlockRows * X.cols);
     const Index end = std::min(X.rows, first + kBlockRows);
     for (Index j = 0; j < X.cols; ++j) {
       double least = ranges.least[j];
@@ -219,6 +220,7 @@ void for_each_block(const kernels::Design& design, const Pairs* T, const BlockUs
 }
 
 Matrix<double> stored_design(const kernels::Design& design) {
+  require_memory("a copy of the regressors", stored_problem_bytes(design.X.rows, design.n));
   Matrix<double> A(design.X.rows, design.n);
   for_each_block(design, nullptr, [&](Index, Index first, MatrixView<const double> block) {
     A.middleRows(first, block.rows) = map(block);

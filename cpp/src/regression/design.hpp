@@ -61,7 +61,8 @@ Index task_count(const kernels::Design& design);
 using BlockUser = std::function<void(Index, Index, MatrixView<const double>)>;
 void for_each_block(const kernels::Design& design, const Pairs* T, const BlockUser& use);
 
-// All of A, in float64.
+// All of A, in float64. It checks the memory, since the estimate of a fit leaves out the copies
+// that only stiff weights or faint columns need.
 Matrix<double> stored_design(const kernels::Design& design);
 
 // The memory for an m x n matrix with its y and weights.

@@ -1,7 +1,6 @@
 #include "regression/fit.hpp"
 
-#include <numeric>
-
+#include "base/orders.hpp"
 #include "base/weights.hpp"
 #include "least_squares/ambiguous.hpp"
 #include "least_squares/arguments.hpp"
@@ -128,8 +127,7 @@ DesignQr factor_plain(const kernels::Design& design, const Response& response,
   const MatrixView<const double> R11 = submatrix(triangle.R(), 0, 0, rank, rank);
   if (is_clearly_nonsingular(R11, result.units.data(), singular_value_floor(rcond, n))) {
     result.qr.rows = M.topRows(rank);
-    result.qr.order.resize(n);
-    std::iota(result.qr.order.begin(), result.qr.order.end(), 0);
+    result.qr.order = natural_order(n);
   } else {
     result.qr = truncated_qr(std::move(M), n, rcond);
   }
@@ -151,8 +149,7 @@ void zero_columns_of_rounding_error(Matrix<double>& A, const RegressionModel& mo
 DesignQr factor_stiff(const kernels::Design& design, const Response& response,
                       const RegressionModel& model, double rcond, bool scale_columns) {
   const Index m = design.X.rows, n = design.n;
-  // Only the values of the weights lead here, so regression_bytes does not count this copy.
-  require_memory("a regression with stiff weights", stored_problem_bytes(m, n));
+
   Matrix<double> A = stored_design(design);
   Vector<double> units = Vector<double>::Ones(n);
   if (scale_columns) {
@@ -310,10 +307,7 @@ void move_to_least_norm(const CallersCoefficients& coefficients, const Truncated
 std::vector<bool> resolve_deficient_rank(DesignQr factored, double rcond,
                                          const DesignOptions& options, RegressionModel& model) {
   TruncatedQr<double>& qr = factored.qr;
-  if (options.has_stiff_weights) {
-    // The rows differ widely in size. This gives them one size, and so their rounding errors too.
-    for (Index i = 0; i < qr.rank(); ++i) qr.rows.row(i) /= std::abs(qr.rows(i, i));
-  }
+  if (options.has_stiff_weights) qr.scale_to_unit_pivots();
   qr.noise = rcond;
   model.kernel = kernel_basis(factored);
 

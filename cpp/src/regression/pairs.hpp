@@ -53,12 +53,10 @@ inline PairsView as_row(const Pairs& v, Index size) { return {{v.data(), 1, size
 
 // C += A B
 inline void add_pair_product(Pairs& C, PairsView A, PairsView B) {
-  // With up to this many terms in a sum, the product is over too soon to need an interrupt.
-  constexpr Index kMostBriefTerms = 100;
   const Index terms = A.high.cols;
   const Index cols = B.high.cols;
   for (Index i = 0; i < A.high.rows; ++i) {
-    if (terms > kMostBriefTerms) check_interrupt();
+    check_interrupt_unless_brief(terms * cols);
     for (Index j = 0; j < cols; ++j) {
       DoubleDouble<double> total = pair_at(C, i * cols + j);
       for (Index t = 0; t < terms; ++t) {

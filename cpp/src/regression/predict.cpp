@@ -47,9 +47,8 @@ void write_half_widths(const RegressionModel& model, const kernels::Design& desi
   check_weights("weights", options.weights, design.X.rows);
   for_each_block(design, &model.factor, [&](Index, Index first, MatrixView<const double> block) {
     for (Index i = 0; i < block.rows; ++i) {
-      const double weight = options.weights ? options.weights[first + i] : 1;
       const double error_of_mean = model.deviation * safe_norm(block.row(i));
-      const double noise = options.mean ? 0 : model.noise / std::sqrt(weight);
+      const double noise = options.mean ? 0 : model.noise / root_weight(options.weights, first + i);
       half_widths[first + i] = t * std::hypot(error_of_mean, noise);
     }
   });

@@ -31,7 +31,7 @@ void check_shapes(const char* name, MatrixView<const double> X, VectorView<const
   require(m > 0, name, " is empty: it has no rows");
   require(y.size == m, "y has ", y.size, " entries, but ", name, " has ", m);
   require(!(weights && options.cov), "give only one of weights and cov");
-  require(!weights || weights.size == m, "weights has ", weights.size, " entries; it needs ", m);
+  if (weights) require_size("weights", weights.size, m);
   if (options.cov) check_noise_matrix_shape("cov", options.cov.rows, options.cov.cols, m);
 }
 

@@ -15,8 +15,11 @@ inline const char* regressor_name(const RegressionModel& model) {
 }
 
 inline void require_finite_regressors(const RegressionModel& model, MatrixView<const double> X) {
-  const bool is_matrix = !model.polynomial;
-  require_finite(regressor_name(model), X, is_matrix);
+  if (model.polynomial) {
+    require_finite_vectors(regressor_name(model), X);
+  } else {
+    require_finite(regressor_name(model), X);
+  }
 }
 
 // It refers to the caller's arrays unless it has to drop rows, or to look for missing ones.
@@ -37,8 +40,7 @@ class Sample {
     std::vector<Index> kept;
     kept.reserve(m);
     for (Index i = 0; i < m; ++i) {
-      const bool has_no_weight = weights && weights[i] == 0;
-      if (!missing[i] && !has_no_weight) kept.push_back(i);
+      if (!missing[i] && has_weight(weights, i)) kept.push_back(i);
     }
     require(!kept.empty(), "no row is left: each is missing or has weight 0");
     if (Index(kept.size()) < m) keep_only(kept);

@@ -9,9 +9,9 @@
 // definite.
 //
 // Repeated sites become one, with their mean value, and their number as its weight.
-#include <numeric>
 
 #include "base/checks.hpp"
+#include "base/orders.hpp"
 #include "least_squares/selection.hpp"
 #include "linalg/cholesky.hpp"
 #include "linalg/eigenvalues.hpp"
@@ -28,9 +28,6 @@ constexpr double kLargestRidge = 1e200;
 // Values at one site can be interpolated if they differ by at most this part of their size plus the
 // range of all the values. That allows for a few roundings.
 constexpr double kSameValue = 8 * kEpsilon;
-// The Cholesky factorisation stops at a pivot that has fallen to this part of its diagonal entry,
-// and so is rounding error.
-constexpr double kLeastPivot = 8 * kEpsilon;
 // Cross-validation takes an eigenvalue below this part of the largest as rounding error. With a
 // smaller ridge the equations could then not be solved. The second bound keeps it positive.
 constexpr double kLeastRelativeEigenvalue = 1e3 * kEpsilon;
@@ -94,12 +91,11 @@ Matrix<double> solve_corner(const Matrix<double>& K, const Matrix<double>& v, In
   const Index size = K.rows() - first;
   RowMatrix<double> B = K.bottomRightCorner(size, size).transpose();
   B.diagonal().array() += ridge;
-  const PivotedCholesky<double> factor(std::move(B), kLeastPivot);
+  const PivotedCholesky<double> factor(std::move(B), kLeastRelativePivot);
   const auto U = view(factor.U.topLeftCorner(factor.rank, factor.rank));
   RowMatrix<double> g(factor.rank, v.cols());
   for (Index i = 0; i < factor.rank; ++i) g.row(i) = v.row(first + factor.order[i]);
-  solve_upper_adjoint(U, out(g));
-  solve_upper(U, out(g));
+  solve_normal_equations(U, out(g));
   Matrix<double> padded = Matrix<double>::Zero(v.rows(), v.cols());
   for (Index i = 0; i < factor.rank; ++i) padded.row(first + factor.order[i]) = g.row(i);
   return padded;
@@ -177,8 +173,7 @@ class SplineFitter {
 
   void merge_repeated_sites(bool interpolates) {
     const Index m = points_.rows;
-    std::vector<Index> order(m);
-    std::iota(order.begin(), order.end(), 0);
+    std::vector<Index> order = natural_order(m);
     std::stable_sort(order.begin(), order.end(), [&](Index a, Index b) { return precedes(a, b); });
     means_.setZero(m, k_);
     Index first = 0;

@@ -10,9 +10,6 @@
 namespace orthofit {
 namespace {
 
-// A cubic spline looks for an interrupt after this many points, which take a few milliseconds.
-constexpr Index kPointsPerInterruptCheck = 1 << 16;
-
 // The others are evaluated by blocks of points: first phi for each point and site, and then its
 // product with the weights. The following numbers are empirical choices.
 //
@@ -101,8 +98,9 @@ void evaluate_cubic_at(const SplineModel& model, double point, double* values) {
 }
 
 void evaluate_cubic(const SplineModel& model, MatrixView<const double> points, double* values) {
+  InterruptPacer pacer;
   for (Index i = 0; i < points.rows; ++i) {
-    if ((i + 1) % kPointsPerInterruptCheck == 0) check_interrupt();
+    pacer.count(model.outputs);
     evaluate_cubic_at(model, scaled_coordinate(model, points, i, 0), values + i * model.outputs);
   }
 }

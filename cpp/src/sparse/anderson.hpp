@@ -7,6 +7,7 @@
 
 #include "linalg/cholesky.hpp"
 #include "linalg/product.hpp"
+#include "linalg/triangular_solve.hpp"
 
 namespace orthofit {
 
@@ -73,7 +74,7 @@ class AndersonAcceleration {
       return;
     }
     Vector<double> c = adjoint_product(dG_.leftCols(used), g);
-    cholesky_solve(view(R), c.data());
+    solve_normal_equations(view(R), c.data());
     multiply<double>(view(dF_.leftCols(used)), view(c), out(image), subtract_product());
   }
 

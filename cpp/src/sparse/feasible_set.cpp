@@ -1,6 +1,7 @@
 #include "sparse/feasible_set.hpp"
 
 #include "base/threads.hpp"
+#include "base/weights.hpp"
 #include "linalg/eigenvalues.hpp"
 #include "linalg/product.hpp"
 #include "low_rank/pattern.hpp"
@@ -8,9 +9,6 @@
 
 namespace orthofit {
 namespace {
-
-// In the index, an entry that holds the offset alone.
-constexpr Index kNoParameter = -1;
 
 // With a phi, the coordinates come from a dense eigenvalue problem of the length of the data, whose
 // time grows as the cube of that.
@@ -106,7 +104,7 @@ void FeasibleSet::load_structure(const Structure& structure) {
   const Layout<double> layout(structure, data_.size());
   rows_ = layout.rows();
   cols_ = layout.cols;
-  index_.assign(layout.inner_rows * cols_, kNoParameter);
+  index_.assign(layout.inner_rows * cols_, ColumnRun::kNoParameter);
   counts_.setZero(data_.size());
   layout.each_entry([&](Index i, Index j, Index k) {
     index_[i * cols_ + j] = k;
@@ -126,9 +124,7 @@ void FeasibleSet::scale_to_unit_size(double max_cost) {
   if (has_phi()) phi_scale_ = unit_scale(phi_.lpNorm<Eigen::Infinity>());
   phi_ *= phi_scale_;
 
-  const double weight_root = unit_scale(std::sqrt(weights_.maxCoeff()));
-  weights_ *= weight_root;  // in two steps, since the square may be out of range
-  weights_ *= weight_root;
+  const double weight_root = scale_weights_to_unit_size(weights_);
   cost_scale_ = weight_root * data_scale_;
   max_cost_ = abs2(std::sqrt(max_cost) * cost_scale_);
 }
@@ -142,10 +138,11 @@ Matrix<double> FeasibleSet::gram_matrix(const std::vector<Index>& place,
     check_interrupt();
     for (Index a = 0; a < phi_.cols(); ++a) {
       const Index k = index_[a * cols_ + j];
-      if (k == kNoParameter) continue;
+      if (k == ColumnRun::kNoParameter) continue;
       for (Index b = 0; b < phi_.cols(); ++b) {
         const Index l = index_[b * cols_ + j];
-        if (l != kNoParameter) G(place[k], place[l]) += phi_gram(b, a) / roots[k] / roots[l];
+        if (l != ColumnRun::kNoParameter)
+          G(place[k], place[l]) += phi_gram(b, a) / roots[k] / roots[l];
       }
     }
   }
@@ -207,7 +204,8 @@ Vector<double> FeasibleSet::parameters() const {
 // inner <- offset + p[index]
 void FeasibleSet::fill_inner_matrix(const Vector<double>& p, RowMatrix<double>& inner) const {
   inner.resize(Index(index_.size()) / cols_, cols_);
-  for (Index e = 0; e < inner.size(); ++e) inner(e) = index_[e] == kNoParameter ? 0 : p[index_[e]];
+  for (Index e = 0; e < inner.size(); ++e)
+    inner(e) = index_[e] == ColumnRun::kNoParameter ? 0 : p[index_[e]];
   if (offset_.size()) inner += offset_;
 }
 
@@ -237,7 +235,7 @@ Vector<double> FeasibleSet::adjoint(const RowMatrix<double>& Z) const {
   }
   Vector<double> sums = Vector<double>::Zero(data_.size());
   for (Index e = 0; e < inner.size(); ++e) {
-    if (index_[e] != kNoParameter) sums[index_[e]] += inner(e);
+    if (index_[e] != ColumnRun::kNoParameter) sums[index_[e]] += inner(e);
   }
   if (has_phi()) return adjoint_product(basis_, sums);
   return sums;

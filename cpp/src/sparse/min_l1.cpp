@@ -134,8 +134,8 @@ void check_arguments(MatrixView<const double> A, VectorView<const double> y,
                      const MinL1Options& options) {
   require(A.rows > 0 && A.cols > 0, "A is empty: it is ", A.rows, " x ", A.cols);
   require(y.size == A.rows, "y has ", y.size, " entries, but A has ", A.rows, " rows");
-  require(options.max_cost >= 0, "max_cost is ", options.max_cost, "; it must not be negative");
-  require(!options.init || options.init.size == A.cols, "init needs ", A.cols, " entries");
+  check_max_cost(options.max_cost);
+  if (options.init) require_size("init", options.init.size, A.cols);
   check_options(options);
   require_memory("min_l1", min_l1_bytes(A.rows, A.cols));
   require_finite("A", A);

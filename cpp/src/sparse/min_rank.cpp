@@ -227,9 +227,8 @@ void fill_empty_lines(const FeasibleSet& set, double value, MatrixView<double> M
 
 void check_arguments(MatrixView<const double> data, const MinRankOptions& options) {
   require(data.rows > 0 && data.cols > 0, "data is empty");
-  require(options.max_cost >= 0, "max_cost is ", options.max_cost, "; it must not be negative");
-  const bool init_has_shape = options.init.rows == data.rows && options.init.cols == data.cols;
-  require(!options.init || init_has_shape, "init must have the shape of data");
+  check_max_cost(options.max_cost);
+  if (options.init) require_shape("init", options.init, data.rows, data.cols);
   check_options(options);
   require(!options.structure || data.cols == 1, "with a structure, data must be a vector");
 }
@@ -252,14 +251,13 @@ MinRankSummary compiled::min_rank(MatrixView<const double> data, const MinRankOp
   require_memory("min_rank", min_rank_bytes(data, options));
   FeasibleSet set(data, options);
   MinRankSummary summary;
-  if (!options.continue_on_failure) static_cast<Outcome&>(summary) = report_empty_lines(set);
+  if (!options.continue_on_failure) set_outcome(summary, report_empty_lines(set));
   if (!summary.ok()) return summary;
 
   // Zeros in an empty line have the least norm, and leave the rest as it would be without them.
   Point init = map(options.init);
   if (options.init) fill_empty_lines(set, 0, out(init));
-  const bool is_matrix = data.cols > 1;
-  require_finite("init", view(init), is_matrix);
+  require_finite_vectors("init", view(init));
 
   summary = minimise(set, init, options);
   summary.norm /= set.scale();

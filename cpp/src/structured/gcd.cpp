@@ -111,7 +111,7 @@ void check_arguments(const std::vector<VectorView<const double>>& polynomials, I
           " entries; it needs at least two");
   require(degree >= 1, "degree is ", degree, "; it must be at least 1");
   for (size_t i = 0; i < polynomials.size(); ++i) {
-    const std::string name = concat("polynomials[", i, ']');
+    const std::string name = entry_name("polynomials", Index(i));
     const Index size = polynomials[i].size;
     require(size > degree, "degree is ", degree, ", but ", name, " has only ", size,
             " coefficients");

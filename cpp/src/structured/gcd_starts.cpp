@@ -28,7 +28,6 @@ constexpr Index kMostOmittedRoots = 8;
 // their spacing, so that none is at 0 or at infinity.
 constexpr Index kPointsPerCoefficient = 16;
 constexpr double kGridShift = 0.3;
-constexpr Index kPointsPerInterruptCheck = 64;
 
 // The unit vector v that makes M v least once M has unit columns, by inverse iteration on the
 // triangle of M.
@@ -121,8 +120,9 @@ void add_real_minima(const std::vector<Polynomial>& polynomials, Index points,
   const double two_spacings = 2 * kPi / double(points);
   double previous = root_cost(polynomials, grid(-1));
   double cost = root_cost(polynomials, grid(0));
+  InterruptPacer pacer;
   for (Index i = 0; i < points; ++i) {
-    if ((i + 1) % kPointsPerInterruptCheck == 0) check_interrupt();
+    pacer.count(Index(polynomials.size()) * polynomials[0].size());
     const double next = root_cost(polynomials, grid(i + 1));
     if (cost < previous && cost <= next) {
       const double x = grid(i);
@@ -158,9 +158,7 @@ void add_divisor(const std::vector<Root>& roots, std::optional<Index> omitted, I
     if (fits) chosen.push_back(roots[i].z);
   }
   while (order_of<double>(chosen) < degree) chosen.push_back(roots[0].z.real());
-  const std::vector<Complex> predictor = predictor_of(all_poles<double>(chosen));
-  Polynomial g = Polynomial::Ones(degree + 1);
-  for (Index i = 0; i < degree; ++i) g[degree - 1 - i] = -predictor[i].real();
+  const Polynomial g = monic_polynomial<double>(chosen);
   if (g.allFinite()) starts.push_back(g / g.cwiseAbs().maxCoeff());
 }
 

@@ -247,7 +247,7 @@ void compiled::kernel_from_image(MatrixView<const S> image, MatrixView<S> kernel
   const Index d = rows - image.rows;
   require(d >= 0 && kernel.rows == d && kernel.cols == rows, "kernel must be ", d, " x ", rows);
   require_memory("the kernel", kernel_from_image_bytes<S>(rows));
-  map(kernel) = completed_basis<S>(map(image).transpose()).rightCols(d).adjoint();
+  map(kernel) = complement_basis<S>(map(image).transpose()).adjoint();
 }
 
 #define ORTHOFIT_INSTANTIATE(S)                                                        \

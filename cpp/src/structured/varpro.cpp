@@ -4,6 +4,7 @@
 // Each R is tried with a fixed sequence of methods, from the cheapest on, until one is accurate.
 #include <array>
 
+#include "base/threads.hpp"
 #include "linalg/pivoted_qr.hpp"
 #include "orthofit/compiled/structured.hpp"
 #include "structured/inner/extended_projector.hpp"
@@ -168,6 +169,7 @@ struct Varpro::Impl {
 
   // The derivative of R phi by entry j of R, counted by rows.
   ExtendedMatrix<double> unit_change(Index j) const {
+    check_interrupt();  // a solve follows for each j
     Matrix<double> dR = Matrix<double>::Zero(form->d(), form->rows());
     dR(j / form->rows(), j % form->rows()) = 1;
     return extended->through_phi(widened(dR));

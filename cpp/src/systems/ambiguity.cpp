@@ -31,8 +31,6 @@ constexpr double kSameCost = 1e-6;
 // unit size. It is an empirical choice, above the rounding error of a projection and a simulation.
 constexpr double kIndifferent = 1e-7;
 
-using RowsOf = Eigen::Map<const RowMatrix<double>>;
-
 Vector<double> by_rows(const RowMatrix<double>& M) { return M.reshaped<Eigen::RowMajor>(); }
 
 // Steps in these rows keep the equations solved for the latest outputs.
@@ -154,7 +152,7 @@ class KernelFamily {
   }
 
   Matrix<double> as_kernel(const Vector<double>& step) const {
-    return RowsOf(step.data(), R_.rows(), R_.cols());
+    return Eigen::Map<const RowMatrix<double>>(step.data(), R_.rows(), R_.cols());
   }
 
   // Of the equations solved for the latest outputs, with each channel of unit size.
@@ -229,8 +227,8 @@ KernelFamily with_the_same_offset(const SystemData& data, const Sensitivity& at)
   window.tail(1).setOnes();
   const Matrix<double> basis = all_but_latest_outputs(equations);
   const Matrix<double> at_rest = adjoint_product(basis, product(data.to_callers_basis(), window));
-  const Matrix<double> frame = completed_basis<double>(at_rest.stableNormalized());
-  return {data, at.R, at.null_steps(product(basis, frame.rightCols(frame.cols() - 1)))};
+  const Matrix<double> allowed = complement_basis<double>(at_rest.stableNormalized());
+  return {data, at.R, at.null_steps(product(basis, allowed))};
 }
 
 }  // namespace
@@ -251,7 +249,7 @@ bool is_unique(const SystemData& data, const Matrix<double>& R, const Vector<dou
   Matrix<double> basis = Matrix<double>::Zero(R.cols(), others + rotations);
   basis.leftCols(others) = unit_vectors_except(outputs, R.cols());
   basis.rightCols(rotations)(outputs, Eigen::all) =
-      completed_basis<double>(at.R(Eigen::all, outputs).transpose()).rightCols(rotations);
+      complement_basis<double>(at.R(Eigen::all, outputs).transpose());
   return at.null_steps(basis).cols() == 0;
 }
 

@@ -24,7 +24,7 @@ struct Row {
 };
 
 // Of the channels [first, end).
-std::vector<Row> rows_of(const Mosaic& mosaic, Index first, Index end) {
+std::vector<Row> channel_rows(const Mosaic& mosaic, Index first, Index end) {
   std::vector<Row> rows;
   for (Index channel = first; channel < end; ++channel) {
     for (Index shift = 0; shift < mosaic.height(channel); ++shift) rows.push_back({channel, shift});
@@ -125,7 +125,7 @@ void scale_channel(const Mosaic& mosaic, Index channel, double factor, Vector<do
 
 bool complete_by_recurrence(const Mosaic& mosaic, Index channel, Vector<double>& values,
                             const Vector<double>& weights) {
-  const std::vector<Row> rows = rows_of(mosaic, channel, channel + 1);
+  const std::vector<Row> rows = channel_rows(mosaic, channel, channel + 1);
   Vector<double> guess = values;
   const double scale = bridge_and_scale(mosaic, channel, guess, weights);
   const Matrix<double> relations = relations_among(mosaic, rows, guess, weights);
@@ -153,7 +153,7 @@ std::vector<bool> redundant_channels(const Mosaic& mosaic, Index count, Vector<d
   for (Index channel = 0; channel < count; ++channel) {
     bridge_and_scale(mosaic, channel, values, weights);
   }
-  const std::vector<Row> rows = rows_of(mosaic, 0, count);
+  const std::vector<Row> rows = channel_rows(mosaic, 0, count);
   const Matrix<double> relations = relations_among(mosaic, rows, values, {});
   std::vector<bool> is_redundant(count);
   for (size_t j = 0; j < rows.size(); ++j) {
@@ -164,7 +164,7 @@ std::vector<bool> redundant_channels(const Mosaic& mosaic, Index count, Vector<d
 
 bool has_clearly_no_more_relations(const Mosaic& mosaic, Index relations,
                                    const Vector<double>& values, const Vector<double>& weights) {
-  std::vector<Row> rows = rows_of(mosaic, 0, mosaic.channels());
+  std::vector<Row> rows = channel_rows(mosaic, 0, mosaic.channels());
   const auto is_solved_for = [&](const Row& row) {
     const bool is_output = row.channel >= mosaic.channels() - relations;
     return is_output && row.shift == mosaic.height(row.channel) - 1;

@@ -97,12 +97,13 @@ void check_record_shapes(const std::vector<SystemRecord>& records, Index lag) {
 
 void check_entries(const std::string& name, MatrixView<const double> values,
                    MatrixView<const double> weights) {
-  if (weights) check_weights_shape(("the weights of " + name).c_str(), weights, values);
+  if (weights) require_shape(("the weights of " + name).c_str(), weights, values.rows, values.cols);
+  const std::string weight_name = "the weight of " + name;
   for (Index t = 0; t < values.rows; ++t) {
     for (Index j = 0; j < values.cols; ++j) {
       const double weight = weights ? weights(t, j) : 1;
-      check_weight(weight, InfiniteWeight::exact, "the weight of ", name, '[', t, ", ", j, ']');
-      if (weight > 0 && std::isinf(values(t, j))) fail_infinite_datum(name, '[', t, ", ", j, ']');
+      check_weight(weight, InfiniteWeight::exact, weight_name.c_str(), t, j);
+      if (weight > 0 && std::isinf(values(t, j))) fail_infinite_datum(entry_name(name, t, j));
     }
   }
 }

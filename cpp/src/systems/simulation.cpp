@@ -2,17 +2,15 @@
 
 #include "base/checks.hpp"
 #include "base/threads.hpp"
+#include "least_squares/problem.hpp"
 #include "linalg/product.hpp"
 #include "linalg/row_panel.hpp"
-#include "orthofit/compiled/least_squares.hpp"
 
 namespace orthofit {
 namespace {
 
 constexpr char kOverflows[] = "the simulation overflows, because the model is unstable";
 
-// With the most states that identify allows, so many samples take some tens of milliseconds.
-constexpr Index kSamplesPerInterruptCheck = 4096;
 // The equations for the initial state are folded for this many samples at a time.
 constexpr Index kPanelSamples = 64;
 // They end when the free response has decayed by this factor, about epsilon^2. The later ones would
@@ -152,8 +150,9 @@ RowMatrix<double> response(const StateSpace& model, MatrixView<const double> u,
   Vector<double> now(n + m);   // [x(t); v(t)]
   Vector<double> next(n + p);  // [x(t + 1); y(t) - y_offset]
   now.head(n) = x0;
+  InterruptPacer pacer;
   for (Index t = 0; t < u.rows; ++t) {
-    if ((t + 1) % kSamplesPerInterruptCheck == 0) check_interrupt();
+    pacer.count(system.size());
     for (Index i = 0; i < m; ++i) now[n + i] = t < model.delay[i] ? 0 : u(t - model.delay[i], i);
     for (Index i = 0; i < n + p; ++i) next[i] = system.row(i).dot(now);
     for (Index i = 0; i < n; ++i) now[i] = without_subnormal(next[i]);
@@ -165,9 +164,8 @@ RowMatrix<double> response(const StateSpace& model, MatrixView<const double> u,
 Vector<double> best_initial_state(const StateSpace& model, MatrixView<const double> u,
                                   MatrixView<const double> y, double largest_growth) {
   const Index n = model.states;
-  Vector<double> x0 = Vector<double>::Zero(n);
-  if (n == 0) return x0;
-  const RowMatrix<double> unexplained = map(y) - response(model, u, x0);
+  if (n == 0) return {};
+  const RowMatrix<double> unexplained = map(y) - response(model, u, Vector<double>::Zero(n));
   // Each output counts in the caller's units, and all together are brought to unit size.
   const double largest = map(y).array().isFinite().select(map(y).array().abs(), 0.0).maxCoeff();
   const double scale = unit_scale(largest);
@@ -177,9 +175,7 @@ Vector<double> best_initial_state(const StateSpace& model, MatrixView<const doub
   const bool has_overflowed = !map(triangle.R()).allFinite() || !map(triangle.Z()).allFinite();
   if (has_overflowed) return Vector<double>::Constant(n, kNan);
   // The triangle is singular if a state does not show in the outputs, so it is not just inverted.
-  double rss;
-  compiled::lstsq<double>(triangle.R(), triangle.Z(), LstsqOptions(), out(x0), &rss);
-  return x0 / scale;
+  return lstsq_solution(triangle.R(), triangle.Z()) / scale;
 }
 
 Outcome compiled::simulate(const StateSpace& model, MatrixView<const double> u,
@@ -196,8 +192,7 @@ CompareSummary compiled::compare(const StateSpace& model, MatrixView<const doubl
                                  MatrixView<const double> y, double* simulation) {
   constexpr double kPercent = 100;
   check_model_and_input(model, u);
-  require(y.rows == u.rows && y.cols == model.outputs, "y is ", y.rows, " x ", y.cols,
-          "; it must be ", u.rows, " x ", model.outputs);
+  require_shape("y", y, u.rows, model.outputs);
   require(!map(y).array().isInf().any(), "y has an infinite entry; use NaN for a missing value");
   require(map(y).array().isFinite().any(), "y is empty, or missing throughout");
 
@@ -208,7 +203,7 @@ CompareSummary compiled::compare(const StateSpace& model, MatrixView<const doubl
     set_no_solution(summary, kOverflows);
     return summary;
   }
-  static_cast<Outcome&>(summary) = write_response(model, u, x0, simulation);
+  set_outcome(summary, write_response(model, u, x0, simulation));
   if (!summary.ok()) return summary;
 
   const MatrixView<const double> simulated = row_major_view(simulation, y.rows, y.cols);

@@ -8,6 +8,7 @@
 // their last sample is left out. system_data.cpp builds the mosaic, and model.cpp has the way back.
 #pragma once
 
+#include "base/weights.hpp"
 #include "orthofit/compiled/systems.hpp"
 #include "structured/search/difference_equations.hpp"
 
@@ -72,7 +73,7 @@ class SystemData {
     // It is 0 in a gap.
     double weight(Index t) const {
       if (std::isnan(values[t])) return 0;
-      return weights ? weights[t] : 1;
+      return weight_of(weights, t);
     }
 
     VectorView<const double> values, weights;

@@ -7,9 +7,6 @@
 namespace orthofit {
 namespace {
 
-// With at most this many points, a whole fit is over too soon to need interrupting.
-constexpr size_t kUninterruptedPoints = 10000;
-
 // The scan covers the slopes sigma_y / sigma_x of all the points, up to this ratio of variances and
 // down to its reciprocal, and kScanMargin further in log(slope). A minimum beyond that is still
 // bracketed, since the scan includes both axes.
@@ -196,7 +193,7 @@ bool have_equal_covariances(const std::vector<NoisyPoint>& points) {
 }  // namespace
 
 CentredLine line_along(const std::vector<NoisyPoint>& points, LineDirection direction) {
-  if (points.size() > kUninterruptedPoints) check_interrupt();
+  check_interrupt_unless_brief(Index(points.size()));
   // Measured from the heaviest point, the centre has no error that its weight would magnify.
   const NoisyPoint origin = heaviest_point(points, direction);
   double total_weight = 0;

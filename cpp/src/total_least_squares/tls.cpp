@@ -80,7 +80,7 @@ struct ProjectedColumns {
 };
 
 template <class S>
-ProjectedColumns<S> project_out(Matrix<S> exact, Matrix<S> noisy, double rcond) {
+ProjectedColumns<S> remove_exact_part(Matrix<S> exact, Matrix<S> noisy, double rcond) {
   normalise_columns(out(exact));
   const TruncatedQr<S> pivoted = truncated_qr(exact, exact.cols(), rcond);
   const Index rank = pivoted.rank();
@@ -144,8 +144,7 @@ Matrix<S> least_norm_subspace(const Matrix<S>& V, Cluster cluster, Index k) {
   const Index smaller = V.cols() - cluster.end;  // the vectors after the cluster are all needed
   Matrix<S> bottom = V.block(V.rows() - k, cluster.first, k, size);
   if (smaller > 0) {
-    const Matrix<S> basis = completed_basis<S>(V.bottomRightCorner(k, smaller));
-    bottom = adjoint_product(basis.rightCols(k - smaller), bottom);
+    bottom = adjoint_product(complement_basis<S>(V.bottomRightCorner(k, smaller)), bottom);
   }
   const Matrix<S> combinations = HouseholderQr<S>(bottom.adjoint()).thin_Q();
   Matrix<S> K(V.rows(), k);
@@ -182,8 +181,8 @@ bool is_generic(const PerturbedSvd<S>& svd, Index first, const Matrix<S>& K) {
   Matrix<S> K2 = K.bottomRows(k);
   for (Index row = 0; row < k; ++row) K2.row(row) /= row_errors[row];
   if (k == 1) return std::abs(K2(0, 0)) > 1;
-  constexpr bool kHasGradedRows = true;
-  return graded_svd(std::move(K2), Vectors::none, kHasGradedRows).values[k - 1] > 1;
+
+  return graded_svd(std::move(K2), Vectors::none, Grading::rows).values[k - 1] > 1;
 }
 
 // -K1 K2^-1
@@ -203,7 +202,7 @@ template <class S>
 TlsSummary solve_noisy(Matrix<S> M, const Vector<double>& sizes, Index k, double rcond,
                        Matrix<S>& x, double* singular_values) {
   const Index n = M.cols() - k;
-  Svd<S> plain_svd = graded_svd(std::move(M), Vectors::none);
+  Svd<S> plain_svd = graded_svd(std::move(M), Vectors::none, Grading::columns);
   std::copy(plain_svd.values.begin(), plain_svd.values.end(), singular_values);
   TlsSummary summary;
   summary.cost = plain_svd.values.tail(k).squaredNorm();
@@ -229,7 +228,7 @@ TlsSummary solve_mixed(const Matrix<S>& R, const ColumnPartition& columns, Index
                        Matrix<S>& x, double* singular_values) {
   const Matrix<S> exact = columns_of(R, columns.exact);
   const Matrix<S> noisy = columns_of(R, columns.noisy);
-  ProjectedColumns<S> projected = project_out(exact, noisy, rcond);
+  ProjectedColumns<S> projected = remove_exact_part(exact, noisy, rcond);
   Matrix<S> noisy_x;
   TlsSummary summary = solve_noisy(std::move(projected.triangle), column_norms(view(noisy)), k,
                                    rcond, noisy_x, singular_values);
@@ -268,7 +267,7 @@ TlsSummary solve_one(MatrixView<const S> A, MatrixView<const S> y, const ColumnP
   } else {
     summary = solve_mixed(R, columns, k, rcond, solution, singular_values);
   }
-  if (summary.ok()) static_cast<Outcome&>(summary) = copy_to_output("x", view(solution), x);
+  if (summary.ok()) set_outcome(summary, copy_to_output("x", view(solution), x));
   return summary;
 }
 

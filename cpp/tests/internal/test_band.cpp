@@ -189,7 +189,8 @@ void check_substitutions(Sampler<S>& sample, Index bandwidth, Index count, Index
   for (const bool twice : {false, true}) {
     expected.set_block(0, 0, expected.middle_rows(0, count).scale_rows(factor.inverse_d));
     RowMatrix<S> forward = to_row_matrix<S>(b);
-    kernels_for<S>().band_forward(band, block_of(forward), twice);
+    const auto divisor = twice ? kernels::BandDivisor::d_squared : kernels::BandDivisor::d;
+    kernels_for<S>().band_forward(band, block_of(forward), divisor);
     CHECK_CLOSE(forward, expected, 4);
   }
 }

@@ -84,7 +84,7 @@ TEST(cholesky_recovers_the_factor) {
 
     const Plain x = sample.matrix(n);
     Vector<double> v = to_vector<double>(M * x);
-    cholesky_solve(factor.in(), v.data());
+    solve_normal_equations(factor.in(), v.data());
     CHECK_CLOSE(v, x, 32);
   }
 }

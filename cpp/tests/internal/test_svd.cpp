@@ -113,7 +113,8 @@ TEST_REAL_AND_COMPLEX(svd_of_a_graded_matrix_keeps_the_small_values) {
         const Plain B = sample.with_singular_values(n, n, values);
         const Plain units = geometric_sequence(n, largest_unit);
         const Plain A = graded_rows ? B.scale_rows(units) : B.scale_cols(units);
-        const Svd<S> result = graded_svd(to_matrix<S>(A), Vectors::full, graded_rows);
+        const Grading grading = graded_rows ? Grading::rows : Grading::columns;
+        const Svd<S> result = graded_svd(to_matrix<S>(A), Vectors::full, grading);
         check_svd(result, A);
         double ratio = 1;
         for (Index i = 0; i < n; ++i) {

@@ -37,7 +37,9 @@ struct SphereView {
 struct SurfaceOptions : IterationOptions {
   // The tolerance is on the cost, and the error in the surface goes as its square root. So the
   // default is near rounding error.
-  SurfaceOptions() { tolerance = 1e-14; }
+  static constexpr double kDefaultTolerance = 1e-14;
+
+  SurfaceOptions() { tolerance = kDefaultTolerance; }
 
   // Optional: 1 / variance for each point. A stack takes its weights from PointStack instead.
   VectorView<const double> weights;

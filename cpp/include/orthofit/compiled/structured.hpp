@@ -13,6 +13,8 @@
 
 namespace orthofit {
 
+// The methods other than varpro converge linearly, so give them a max_iterations of about 10,000,
+// as the Python function does by default.
 enum class SlraMethod {
   varpro,       // variable projection, from several starts
   alternating,  // alternating projections, which converge linearly to a local minimum

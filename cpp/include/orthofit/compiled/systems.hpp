@@ -36,7 +36,11 @@ enum class PolePolicy {
 };
 
 struct IdentifyOptions : IterationOptions {
-  IdentifyOptions() { tolerance = 1e-8; }
+  // Looser than for other fits, since a descent on a long record ends slowly, and this share of the
+  // cost is far below what noise lets the data tell apart.
+  static constexpr double kDefaultTolerance = 1e-8;
+
+  IdentifyOptions() { tolerance = kDefaultTolerance; }
 
   Errors errors = Errors::output;
   PolePolicy poles = PolePolicy::simulable;

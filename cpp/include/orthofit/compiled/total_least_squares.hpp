@@ -60,7 +60,8 @@ struct TlsStack {
 };
 
 template <class Scalar>
-Outcome tls(const TlsStack<Scalar>& stack, const TlsOptions& options, const StackOptions& failures);
+Outcome tls(const TlsStack<Scalar>& stack, const TlsOptions& options,
+            const StackOptions& stack_options);
 
 // The smallest correction (m x (n + k), contiguous) of [A y] that makes A x = y. NaN if x is.
 template <class Scalar>

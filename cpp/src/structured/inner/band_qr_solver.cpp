@@ -69,12 +69,13 @@ void BandQrSolver<S>::prepare_schur_rows(Index width) {
 template <class S>
 void BandQrSolver<S>::forward(const Chunk& chunk, Block b, Divisor divisor) {
   const Index width = b.width;
-  const bool squared = divisor == Divisor::d_squared;
+
   S* const interior = b.data + chunk.deferred * width;
-  if (chunk.factor) kernel_.band_forward(factor_of(chunk), {interior, width}, squared);
+  if (chunk.factor) kernel_.band_forward(factor_of(chunk), {interior, width}, divisor);
   if (chunk.deferred == 0) return;
   if (chunk.factor) {
-    const MatrixView<const S>& spike = squared ? spike_.times_d_squared : spike_.times_d;
+    const MatrixView<const S>& spike =
+        divisor == Divisor::d_squared ? spike_.times_d_squared : spike_.times_d;
     multiply<S>(spike.transposed(), dense_rows(interior, spike.rows, width),
                 dense_rows(b.data, chunk.deferred, width), subtract_product().conjugated());
   }

@@ -89,9 +89,7 @@ class BandQrSolver : public InnerSolver<S> {
   Spike spike_;
 
  private:
-  // What the forward substitution divides by: d for a vector whose norm is that of x, and d^2 on
-  // the way to y.
-  enum class Divisor { d, d_squared };
+  using Divisor = kernels::BandDivisor;
 
   // Solves for y, from the first chunk to the last and back. prepare(chunk, begin, end) puts -g in
   // those rows of y, and returns the chunk's rows of f, or null for zeros. finish(chunk) is called

@@ -11,10 +11,6 @@
 namespace orthofit {
 namespace {
 
-// The pass looks for an interrupt once in this many parameters. They take a millisecond or more,
-// in proportion to the rows of S.
-constexpr Index kParametersPerInterruptCheck = 65536;
-
 // The memory for a column of G: its BandColumn, its entries in `parameters` and in the inverse of
 // that, and one more word.
 constexpr double kBytesPerColumn = 48;
@@ -91,10 +87,11 @@ void find_columns(Constraints& G, PatternTrie& trie, const Layout<S>& layout, co
   };
 
   std::vector<Index> column_of(layout.length, kUnassigned);
+  InterruptPacer pacer;
   layout.each_entry([&](Index i, Index j, Index k) {
     if (is_exact(weights, k)) return;
     if (column_of[k] == kUnassigned) {
-      if (k % kParametersPerInterruptCheck == 0) check_interrupt();
+      pacer.count(layout.inner_rows);
       add_slacks_before(j * G.d);
       column_of[k] = G.column_count();
       G.columns.push_back({j, PatternTrie::kRoot, column_scale(weights, k)});

@@ -1,8 +1,8 @@
 // Missing parameters and a weight matrix are reduced here to the unweighted problem of ExtendedQr.
 #include "structured/inner/extended_projector.hpp"
 
+#include "least_squares/problem.hpp"
 #include "linalg/product.hpp"
-#include "orthofit/compiled/least_squares.hpp"
 
 namespace orthofit {
 namespace {
@@ -53,9 +53,7 @@ ExtendedVector<S> ExtendedProjector<S>::least_cost_corrections(const ExtendedVec
   if (!null_space_.size()) return x;
   const Matrix<S> weighted_x = weighted(narrowed(x));
   if (!weighted_x.allFinite()) return x;
-  Matrix<S> coefficients(null_space_.cols(), 1);
-  double rss;
-  compiled::lstsq<S>(view(weighted_null_space_), view(weighted_x), {}, out(coefficients), &rss);
+  const Matrix<S> coefficients = lstsq_solution(view(weighted_null_space_), view(weighted_x));
   return x + extended_product(null_space_, widened<S>(-coefficients));
 }
 

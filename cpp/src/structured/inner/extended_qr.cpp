@@ -10,14 +10,6 @@ namespace {
 // An entry with a smaller square is dropped, since its low part would underflow.
 constexpr double kLeastSquare = 1e-270;
 
-// Long loops look for an interrupt after about this many products, or some milliseconds.
-constexpr Index kProductsPerInterruptCheck = 1 << 20;
-
-void check_interrupt_at(Index step, Index products_per_step) {
-  const Index steps_per_check = 1 + kProductsPerInterruptCheck / products_per_step;
-  if (step % steps_per_check == 0) check_interrupt();
-}
-
 // For each entry of the band, U has a number and a rotation has two.
 template <class S>
 double factorisation_bytes(const Constraints& G) {
@@ -74,8 +66,9 @@ void ExtendedQr<S>::factor(const ExtendedMatrix<S>& K) {
   rotations_.assign(columns * G_.bandwidth, {});
   became_row_of_U_.assign(columns, false);
   ExtendedVector<S> row(G_.bandwidth);
+  InterruptPacer pacer;
   for (Index c = 0; c < columns; ++c) {
-    check_interrupt_at(c, G_.bandwidth * G_.bandwidth);
+    pacer.count(G_.bandwidth * G_.bandwidth);
     for (Index k = 0; k < G_.bandwidth; ++k) {
       row[k] = deviations_[c] * patterns(k, G_.columns[c].pattern);
     }
@@ -107,8 +100,9 @@ void ExtendedQr<S>::rotate_in(Index c, Extended<S>* row) {
 
 template <class S>
 ExtendedVector<S> ExtendedQr<S>::forward(ExtendedVector<S> g) const {
+  InterruptPacer pacer;
   for (Index i = 0; i < G_.count; ++i) {
-    check_interrupt_at(i, G_.bandwidth);
+    pacer.count(G_.bandwidth);
     g[i] = g[i] * inverse_pivots_[i];
     for (Index k = 1; k < row_length(i); ++k) {
       g[i + k] = Extended<S>::plus_times(g[i + k], U_(k, i).conjugate(), -g[i]);
@@ -119,8 +113,9 @@ ExtendedVector<S> ExtendedQr<S>::forward(ExtendedVector<S> g) const {
 
 template <class S>
 ExtendedVector<S> ExtendedQr<S>::backward(ExtendedVector<S> z) const {
+  InterruptPacer pacer;
   for (Index i = G_.count - 1; i >= 0; --i) {
-    check_interrupt_at(i, G_.bandwidth);
+    pacer.count(G_.bandwidth);
     for (Index k = 1; k < row_length(i); ++k) {
       z[i] = Extended<S>::plus_times(z[i], U_(k, i), -z[i + k]);
     }
@@ -131,8 +126,9 @@ ExtendedVector<S> ExtendedQr<S>::backward(ExtendedVector<S> z) const {
 
 template <class S>
 void ExtendedQr<S>::apply_Q(ExtendedVector<S>& z, ExtendedVector<S>& x) const {
+  InterruptPacer pacer;
   for (Index c = x.size() - 1; c >= 0; --c) {
-    check_interrupt_at(c, G_.bandwidth);
+    pacer.count(G_.bandwidth);
     for (Index k = reach(c) - 1; k >= 0; --k) {
       const Rotation& rotation = rotations_[c * G_.bandwidth + k];
       rotation.inverse().apply(z[G_.columns[c].first + k], x[c]);
@@ -145,8 +141,9 @@ void ExtendedQr<S>::apply_Q(ExtendedVector<S>& z, ExtendedVector<S>& x) const {
 template <class S>
 ExtendedVector<S> ExtendedQr<S>::nearest(ExtendedVector<S> z, ExtendedVector<S> f) const {
   ExtendedVector<S> top = ExtendedVector<S>::Zero(G_.count);
+  InterruptPacer pacer;
   for (Index c = 0; c < f.size(); ++c) {
-    check_interrupt_at(c, G_.bandwidth);
+    pacer.count(G_.bandwidth);
     for (Index k = 0; k < reach(c); ++k) {
       const Rotation& rotation = rotations_[c * G_.bandwidth + k];
       rotation.apply(top[G_.columns[c].first + k], f[c]);
@@ -167,6 +164,7 @@ ExtendedMatrix<S> ExtendedQr<S>::null_space() const {
   Index found = 0;
   for (Index c = 0; c < columns; ++c) {
     if (became_row_of_U_[c]) continue;
+    check_interrupt();
     ExtendedVector<S> top = ExtendedVector<S>::Zero(G_.count);
     ExtendedVector<S> x = ExtendedVector<S>::Zero(columns);
     x[c] = 1;
@@ -182,8 +180,9 @@ ExtendedVector<S> ExtendedQr<S>::adjoint_times(const ExtendedMatrix<S>& K,
                                                const ExtendedVector<S>& y) const {
   const ExtendedMatrix<S> patterns = patterns_for(K);
   ExtendedVector<S> x = ExtendedVector<S>::Zero(deviations_.size());
+  InterruptPacer pacer;
   for (Index c = 0; c < x.size(); ++c) {
-    check_interrupt_at(c, G_.bandwidth);
+    pacer.count(G_.bandwidth);
     if (G_.is_slack(c)) continue;
     const kernels::BandColumn& column = G_.columns[c];
     for (Index k = 0; k < reach(c); ++k) {

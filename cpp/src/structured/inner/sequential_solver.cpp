@@ -18,9 +18,6 @@ constexpr Index kLeastGroupsPerChunk = 32;
 // so reusing a chunk is as stable as computing the next.
 constexpr double kSteadyState = 8 * kEpsilon;
 
-// The factorisation looks for an interrupt after this many operations, or a few milliseconds.
-constexpr double kOperationsPerInterruptCheck = 1e7;
-
 // A multiple of the period that is at least the bandwidth.
 Index chunk_length(const BandShape& G, Index period) {
   const Index least = std::max(kLeastGroupsPerChunk * G.d, G.bandwidth);
@@ -63,18 +60,14 @@ class SequentialSolver final : public BandQrSolver<S> {
 
     S* unused = storage_.data();
     bool is_steady = false;
-    double operations = 0;
+    InterruptPacer pacer;
     for (size_t i = 0; i < chunks_.size(); ++i) {
       Chunk& chunk = chunks_[i];
       if (is_steady && repeats_[i]) {
         chunk.factor = chunks_[i - 1].factor;
         continue;
       }
-      operations += double(length_ * slots_ * slots_);
-      if (operations > kOperationsPerInterruptCheck) {
-        check_interrupt();
-        operations = 0;
-      }
+      pacer.count(length_ * slots_ * slots_);
       const FlushSubnormals flush;
       factor_chunk(chunk, front, unused);
       unused += chunk.count * G_.bandwidth;

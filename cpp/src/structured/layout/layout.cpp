@@ -235,8 +235,7 @@ RowMatrix<S> Layout<S>::matrix(const S* p) const {
 template <class S>
 void compiled::matrix(const Structure& structure, VectorView<const S> p, MatrixView<S> result) {
   const Layout<S> layout(structure, p.size);
-  require(result.rows == layout.rows() && result.cols == layout.cols, "out must be ", layout.rows(),
-          " x ", layout.cols);
+  require_shape("out", result, layout.rows(), layout.cols);
   const Vector<S> contiguous = map(p);
   if (layout.phi.size()) {
     map(result) = layout.matrix(contiguous.data());

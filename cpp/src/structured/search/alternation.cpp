@@ -189,8 +189,7 @@ Solution<S> nearest_of_rank(const SlraTask<S>& task, const Vector<S>& p) {
   for (double& weight : data.weights) {
     if (weight != kInfinity) weight = 1;
   }
-  const IterationOptions defaults;
-  Progress silent(defaults);
+  Progress silent = Progress::unwatched();
   return solve_structured(SlraTask<S>(std::move(data), task.rank, task.seed, silent));
 }
 

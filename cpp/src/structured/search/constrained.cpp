@@ -108,8 +108,7 @@ void descend_from_fewer_poles(const SlraTask<S>& task, const SlraTask<S>& relaxe
 template <class S>
 ConstrainedSolution<S> descend_from_unconstrained(const SlraTask<S>& task, const Mosaic& mosaic) {
   const Layout<S>& layout = task.data.layout;
-  const IterationOptions defaults;
-  Progress silent(defaults, std::sqrt(task.progress.callers_cost(1)));
+  Progress silent = Progress::unwatched(std::sqrt(task.progress.callers_cost(1)));
   SlraTask<S> relaxed(task.data, layout.inner_rows - task.d(), task.seed, silent);
   relaxed.data.layout = layout.without_phi();
   if (task.rank == 0 || relaxed.rank >= layout.cols || !relaxed.has_room()) return {};

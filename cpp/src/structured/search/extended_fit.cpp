@@ -1,5 +1,6 @@
 #include "structured/search/extended_fit.hpp"
 
+#include "base/threads.hpp"
 #include "linalg/product.hpp"
 #include "structured/search/kernel_fit.hpp"
 
@@ -90,6 +91,7 @@ ExtendedMatrix<S> ExtendedFit<S>::orthonormal_jacobian() {
   changes.bottomRows(kernel_.size()) = directions_;
   for (int pass = 0; pass < kMostPasses; ++pass) {
     for (Index j = 0; j < n; ++j) {
+      check_interrupt();
       const ExtendedMatrix<S> dR = directions_.col(j).reshaped(kernel_.rows(), kernel_.cols());
       changes.col(j).head(count) = projector_.whitened_change(projector_.through_phi(dR));
     }

@@ -27,11 +27,9 @@ Poles poles_of_kernel(const Matrix<S>& kernel, const std::vector<Index>& rows) {
 // The polynomial of the poles, as a kernel of one row and unit norm. It is empty if it overflows.
 template <class S>
 Matrix<S> kernel_of(const Projection<S>& fit, const std::vector<Index>& rows) {
-  const std::vector<Complex> predictor = predictor_of(all_poles<S>(fit.poles()));
-  Matrix<S> kernel = Matrix<S>::Ones(1, fit.order + 1);
-  for (Index i = 0; i < fit.order; ++i) {
-    kernel(0, rows[fit.order - 1 - i]) = -as_scalar<S>(predictor[i]);
-  }
+  const Vector<S> polynomial = monic_polynomial<S>(fit.poles());
+  Matrix<S> kernel(1, polynomial.size());
+  for (Index k = 0; k < polynomial.size(); ++k) kernel(0, rows[k]) = polynomial[k];
   kernel /= kernel.cwiseAbs().maxCoeff();
   kernel.normalize();
   if (!kernel.allFinite()) return {};

@@ -1,9 +1,9 @@
 #include "structured/search/starts.hpp"
 
 #include "base/threads.hpp"
+#include "least_squares/problem.hpp"
 #include "linalg/product.hpp"
 #include "linalg/svd.hpp"
-#include "orthofit/compiled/least_squares.hpp"
 
 namespace orthofit {
 namespace {
@@ -108,11 +108,7 @@ Matrix<S> regression_rows(const Matrix<S>& T, const std::vector<Index>& predicte
   const Matrix<S> Y = T(Eigen::all, predicted);
   Matrix<S> A = T;
   for (const Index j : predicted) A.col(j).setZero();
-  LstsqOptions options;
-  options.rcond = kRegressionRcond;
-  Matrix<S> X(T.cols(), d);
-  Vector<double> rss(d);
-  compiled::lstsq<S>(view(A), view(Y), options, out(X), rss.data());
+  Matrix<S> X = lstsq_solution(view(A), view(Y), rank_rule(kRegressionRcond));
   for (Index a = 0; a < d; ++a) X(predicted[a], a) = -1;
   return X.transpose();
 }

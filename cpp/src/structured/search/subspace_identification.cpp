@@ -1,10 +1,10 @@
 #include "structured/search/subspace_identification.hpp"
 
+#include "least_squares/problem.hpp"
 #include "linalg/eigenvalues.hpp"
 #include "linalg/krylov.hpp"
 #include "linalg/product.hpp"
 #include "linalg/row_panel.hpp"
-#include "orthofit/compiled/least_squares.hpp"
 #include "structured/search/starts.hpp"
 
 namespace orthofit {
@@ -114,9 +114,7 @@ Dynamics dynamics_from_observability(const Matrix<double>& O, Index p) {
   dynamics.C = O.topRows(p);
   if (!O.allFinite()) return dynamics;
   const Index rows = O.rows() - p;
-  Vector<double> rss(n);
-  compiled::lstsq<double>(view(O.topRows(rows)), view(O.bottomRows(rows)), LstsqOptions(),
-                          out(dynamics.A), rss.data());
+  dynamics.A = lstsq_solution(view(O.topRows(rows)), view(O.bottomRows(rows)));
   return dynamics;
 }
 
