@@ -172,7 +172,7 @@ struct Varpro::Impl {
     check_interrupt();  // a solve follows for each j
     Matrix<double> dR = Matrix<double>::Zero(form->d(), form->rows());
     dR(j / form->rows(), j % form->rows()) = 1;
-    return extended->through_phi(widened(dR));
+    return extended_through_phi(layout, widened(dR));
   }
 
   Matrix<double> gradient() {
@@ -186,30 +186,36 @@ struct Varpro::Impl {
     return slopes;
   }
 
-  // For the method that solved the current kernel.
-  double jacobian_bytes() {
-    if (!extended) return ExactJacobian::bytes(*form, projector->solver());
-    const double entries_of_R = double(form->d() * form->rows());
-    return sizeof(double) * double(form->constraints.column_count()) * entries_of_R;
-  }
-
   // As ExactJacobian::solve.
   void differentiate(const ExactJacobian::RowCallback& read_rows) {
-    const bool has_work_space = !extended && jacobian;
-    if (!has_work_space) require_memory("the Jacobian", jacobian_bytes());
     if (extended) {
-      differentiate_extended(read_rows);
-      return;
+      differentiate_extended(*extended, read_rows);
+    } else if (form->slack > 0) {
+      // A change in one entry of R breaks the dependence of the constraints, which moves their
+      // multipliers by about 1 / slack^2. In doubles, the rounding error of those would swamp the
+      // derivative.
+      ExtendedProjector<double> precise(*form);
+      precise.evaluate(precise.through_phi(widened(solved_kernel)));
+      differentiate_extended(precise, read_rows);
+    } else {
+      differentiate_plain(read_rows);
     }
-    if (!jacobian) jacobian.emplace(*form);
+  }
+
+  void differentiate_plain(const ExactJacobian::RowCallback& read_rows) {
+    if (!jacobian) {
+      require_memory("the Jacobian", ExactJacobian::bytes(*form, projector->solver()));
+      jacobian.emplace(*form);
+    }
     jacobian->solve(*projector, read_rows);
   }
 
-  void differentiate_extended(const ExactJacobian::RowCallback& read_rows) {
+  void differentiate_extended(const ExtendedProjector<double>& at_kernel, const ExactJacobian::RowCallback& read_rows) const {
     const Index count = form->constraints.column_count();
     const Index n = form->d() * form->rows();
+    require_memory("the Jacobian", sizeof(double) * double(count) * double(n));
     RowMatrix<double> rows(count, n);
-    for (Index j = 0; j < n; ++j) rows.col(j) = extended->derivative(unit_change(j));
+    for (Index j = 0; j < n; ++j) rows.col(j) = at_kernel.derivative(unit_change(j));
     read_rows(0, count, {rows.data(), n});
   }
 

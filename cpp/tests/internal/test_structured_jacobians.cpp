@@ -349,9 +349,8 @@ TEST(jacobian_of_varpro_with_a_parameter_that_nothing_determines) {
 }
 
 // The two rows of the kernel are shifts of one equation, so the constraints are dependent and take
-// a slack. The cost has a derivative only along changes that keep them so. The Jacobian is left
-// out: it has errors of a tenth of its size or more, even along those changes.
-TEST(jacobian_of_varpro_gives_the_gradient_for_dependent_constraints) {
+// a slack. The cost has a derivative only along changes that keep them so. 
+TEST(jacobian_of_varpro_for_dependent_constraints) {
   Sampler<double> sample;
   StructuredExample example = hankel_example<double>(30);
   const Plain equation = perturbed(sample, example.R, kGenericPoint.offset).adjoint();
@@ -365,7 +364,7 @@ TEST(jacobian_of_varpro_gives_the_gradient_for_dependent_constraints) {
   for (const Weights kind : kWeights) {
     example.weights = kind;
     const Case c = case_of(example);
-    VarproAlong(example, shifts).check_gradient();
+    VarproAlong(example, shifts).check_both();
   }
 }
 
