@@ -27,6 +27,7 @@ TOO_LARGE = [
     "of.lstsq(matrix(10**4, 10**4), series(10**4))",
     "of.lstsq(matrix(10**4, 2), series(10**4), cov=ones(10**4, 10**4))",
     "of.lstsq(ones(10**8, 2, 1), ones(10**8, 2))",
+    "of.lstsq(matrix(100, 10**5), series(100), weights=10.0 ** np.arange(100))",
     "of.least_norm(matrix(100, 10**6), series(100))",
     "of.least_norm(matrix(1, 10**4), series(1)).kernel",
     "of.pinv(matrix(3000, 3000))",

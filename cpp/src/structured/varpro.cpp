@@ -210,7 +210,8 @@ struct Varpro::Impl {
     jacobian->solve(*projector, read_rows);
   }
 
-  void differentiate_extended(const ExtendedProjector<double>& at_kernel, const ExactJacobian::RowCallback& read_rows) const {
+  void differentiate_extended(const ExtendedProjector<double>& at_kernel,
+                              const ExactJacobian::RowCallback& read_rows) const {
     const Index count = form->constraints.column_count();
     const Index n = form->d() * form->rows();
     require_memory("the Jacobian", sizeof(double) * double(count) * double(n));

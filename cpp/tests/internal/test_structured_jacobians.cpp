@@ -349,7 +349,7 @@ TEST(jacobian_of_varpro_with_a_parameter_that_nothing_determines) {
 }
 
 // The two rows of the kernel are shifts of one equation, so the constraints are dependent and take
-// a slack. The cost has a derivative only along changes that keep them so. 
+// a slack. The cost has a derivative only along changes that keep them so.
 TEST(jacobian_of_varpro_for_dependent_constraints) {
   Sampler<double> sample;
   StructuredExample example = hankel_example<double>(30);

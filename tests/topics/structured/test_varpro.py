@@ -72,6 +72,20 @@ def test_parameters_that_nothing_determines_stay_finite(rng):
     assert abs(approx).max() < 10
 
 
+@pytest.mark.parametrize(("length", "order", "shifts"), [(30, 2, 2), (200, 4, 3), (100, 3, 6)])
+def test_jacobian_for_shifts_of_an_equation_is_that_of_the_equation(rng, length, order, shifts):
+    p, weights = normal(rng, length), rng.uniform(0.5, 2, length)
+    equation, change = normal(rng, 2, order + 1)
+    mixing = normal(rng, shifts, shifts)
+
+    def kernel(row):
+        return mixing @ [np.pad(row, (i, shifts - 1 - i)) for i in range(shifts)]
+
+    _, J = of.Varpro(p, of.Hankel(order + shifts), weights=weights).jacobian(kernel(equation))
+    _, expected = of.Varpro(p, of.Hankel(order + 1), weights=weights).jacobian(equation)
+    assert_allclose(J @ kernel(change).ravel(), expected @ change, atol=1e-7)
+
+
 def test_dependent_constraints(rng):
     p = normal(rng, 40)
     fit, problem = of.slra(p, of.Hankel(6), 3), of.Varpro(p, of.Hankel(6))
