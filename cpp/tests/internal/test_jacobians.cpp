@@ -86,7 +86,7 @@ TEST_REAL_AND_COMPLEX(jacobian_of_the_standard_errors_of_modes) {
   const Plain J = central_differences(signal_of, parameters_of(fit.modes));
   const Plain information = to_matrix<double>(gram(J));  // its real part
   const Plain inverse = solve(information, Plain::identity(J.cols()));
-  const double variance = fit.cost / double(kLength * kRealsPerSample<S> - J.cols());
+  const double variance = fit.cost / double(kLength * kRealsPerScalar<S> - J.cols());
   const Plain errors = parameters_of(fit.standard_errors);
   constexpr double kTolerance = 1e-5;  // the inverse magnifies the error of the differences
   for (Index i = 0; i < J.cols(); ++i) {

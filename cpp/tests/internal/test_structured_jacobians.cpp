@@ -269,18 +269,6 @@ class VarproAlong {
         directions_(directions),
         origin_(directions.cols(), 1) {}
 
-  void check_gradient() {
-    const Case c("for the cost");
-    const auto cost_at = [&](const Plain& x) {
-      double cost = 0;
-      CHECK(problem_.cost(view(kernel_at(x)), &cost).ok());
-      return Plain::column({cost});
-    };
-    RowMatrix<double> gradient(1, directions_.rows());
-    CHECK(problem_.gradient(view(kernel_at(origin_)), gradient.data()).ok());
-    check_derivative(cost_at, origin_, Plain(gradient) * directions_);
-  }
-
   // The Jacobian of the residual, and the gradient.
   void check_both() {
     Vector<double> r(problem_.length());
@@ -295,6 +283,18 @@ class VarproAlong {
   }
 
  private:
+  void check_gradient() {
+    const Case c("for the cost");
+    const auto cost_at = [&](const Plain& x) {
+      double cost = 0;
+      CHECK(problem_.cost(view(kernel_at(x)), &cost).ok());
+      return Plain::column({cost});
+    };
+    RowMatrix<double> gradient(1, directions_.rows());
+    CHECK(problem_.gradient(view(kernel_at(origin_)), gradient.data()).ok());
+    check_derivative(cost_at, origin_, Plain(gradient) * directions_);
+  }
+
   Matrix<double> kernel_at(const Plain& x) const {
     return to_matrix<double>(R_ + reshaped(directions_ * x, R_.cols()));
   }
