@@ -56,7 +56,7 @@ class LeaveOneOut {
     parallel_for(tasks, multiplications / kProductSpeedup, [&](Index task) {
       Block block = make_block();
       for (Index b = task * blocks / tasks; b < (task + 1) * blocks / tasks; ++b) {
-        check_interrupt_unless_brief(kBlockRows * (directions_.size() + left_beta_.size()));
+        check_interrupt();
         const Index first = b * kBlockRows;
         const Index count = std::min(kBlockRows, rows_.A.rows - first);
         fill_block(first, count, block);

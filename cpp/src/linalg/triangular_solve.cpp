@@ -46,8 +46,9 @@ void back_substitute_rows(MatrixView<const S> R, MatrixView<S> X) {
 template <class S>
 void substitute_in_each_column(void (*substitute)(MatrixView<const S>, S*), MatrixView<const S> R,
                                MatrixView<S> X) {
+  InterruptPacer pacer;
   for (Index j = 0; j < X.cols; ++j) {
-    check_interrupt_unless_brief(R.cols * R.cols / 2);
+    pacer.count(R.cols * R.cols);
     substitute(R, &X(0, j));
   }
 }

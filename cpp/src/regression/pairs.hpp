@@ -55,8 +55,9 @@ inline PairsView as_row(const Pairs& v, Index size) { return {{v.data(), 1, size
 inline void add_pair_product(Pairs& C, PairsView A, PairsView B) {
   const Index terms = A.high.cols;
   const Index cols = B.high.cols;
+  InterruptPacer pacer;
   for (Index i = 0; i < A.high.rows; ++i) {
-    check_interrupt_unless_brief(terms * cols);
+    pacer.count(terms * cols);
     for (Index j = 0; j < cols; ++j) {
       DoubleDouble<double> total = pair_at(C, i * cols + j);
       for (Index t = 0; t < terms; ++t) {
