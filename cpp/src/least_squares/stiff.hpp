@@ -27,16 +27,17 @@ struct StiffReduction {
 template <class S>
 StiffReduction<S> reduce_stiff(const LinearProblem<S>& problem, WeightRange range);
 
-// The memory that either function takes: the rows of two collections, the equations so far, their
-// join, and the copies that a pivoted factorisation makes.
-template <class S>
-double stiff_bytes(Index m, Index n, Index k) {
-  constexpr double kCopies = 6;
-  return kCopies * sizeof(S) * double(std::min(m, n)) * double(n + k);
-}
-
 // Returns the rank. A must not be empty.
 template <class S>
 Index solve_stiff(const LinearProblem<S>& problem, WeightRange range);
+
+// The least memory that reduce_stiff and solve_stiff take: the rows of two collections, the
+// equations so far, their join, and the copies that a pivoted factorisation makes. Measured peaks
+// are 5.5 to 12 copies, so no call that fits is refused.
+template <class S>
+double stiff_bytes(Index m, Index n, Index k) {
+  constexpr double kLeastCopies = 5;
+  return kLeastCopies * sizeof(S) * double(std::min(m, n)) * double(n + k);
+}
 
 }  // namespace orthofit

@@ -187,7 +187,8 @@ struct Varpro::Impl {
   }
 
   // As ExactJacobian::solve.
-  void differentiate(const ExactJacobian::RowCallback& read_rows) {
+  Outcome differentiate(const ExactJacobian::RowCallback& read_rows) {
+    Outcome outcome;
     if (extended) {
       differentiate_extended(*extended, read_rows);
     } else if (form->slack > 0) {
@@ -195,11 +196,16 @@ struct Varpro::Impl {
       // multipliers by about 1 / slack^2. In doubles, the rounding error of those would swamp the
       // derivative.
       ExtendedProjector<double> precise(*form);
-      precise.evaluate(precise.through_phi(widened(solved_kernel)));
-      differentiate_extended(precise, read_rows);
+      const double precise_cost = precise.evaluate(precise.through_phi(widened(solved_kernel)));
+      if (is_finite(precise_cost)) {
+        differentiate_extended(precise, read_rows);
+      } else {
+        set_no_solution(outcome, kBeyondPrecision);
+      }
     } else {
       differentiate_plain(read_rows);
     }
+    return outcome;
   }
 
   void differentiate_plain(const ExactJacobian::RowCallback& read_rows) {
@@ -289,7 +295,7 @@ Outcome Varpro::jacobian(MatrixView<const double> R, double* r, double* J) {
 
   const double unit = observations.cost_unit();
   const double jacobian_unit = unit * impl_->scale;
-  impl_->differentiate([&](Index first, Index count, kernels::Block<double> rows) {
+  return impl_->differentiate([&](Index first, Index count, kernels::Block<double> rows) {
     for (Index i = 0; i < count; ++i) {
       const Index c = first + i;
       if (G.is_slack(c)) continue;
@@ -299,7 +305,6 @@ Outcome Varpro::jacobian(MatrixView<const double> R, double* r, double* J) {
       scale_row(rows.data + i * rows.width, jacobian_unit, n, J + k * n);
     }
   });
-  return outcome;
 }
 
 }  // namespace orthofit::compiled
