@@ -1,7 +1,8 @@
 #include "exponentials/modes.hpp"
-#include "base/orders.hpp"
 
 #include <numeric>
+
+#include "base/orders.hpp"
 
 namespace orthofit {
 namespace {

@@ -10,10 +10,9 @@
 
 #include "base/buffer.hpp"
 #include "base/checks.hpp"
+#include "base/orders.hpp"
 #include "base/threads.hpp"
 #include "linalg/product.hpp"
-
-#include "base/orders.hpp"
 #include "linalg/views.hpp"
 
 namespace orthofit {

@@ -141,8 +141,8 @@ Matrix<double> FeasibleSet::gram_matrix(const std::vector<Index>& place,
       if (k == ColumnRun::kNoParameter) continue;
       for (Index b = 0; b < phi_.cols(); ++b) {
         const Index l = index_[b * cols_ + j];
-        if (l != ColumnRun::kNoParameter)
-          G(place[k], place[l]) += phi_gram(b, a) / roots[k] / roots[l];
+        if (l == ColumnRun::kNoParameter) continue;
+        G(place[k], place[l]) += phi_gram(b, a) / roots[k] / roots[l];
       }
     }
   }
@@ -204,8 +204,9 @@ Vector<double> FeasibleSet::parameters() const {
 // inner <- offset + p[index]
 void FeasibleSet::fill_inner_matrix(const Vector<double>& p, RowMatrix<double>& inner) const {
   inner.resize(Index(index_.size()) / cols_, cols_);
-  for (Index e = 0; e < inner.size(); ++e)
+  for (Index e = 0; e < inner.size(); ++e) {
     inner(e) = index_[e] == ColumnRun::kNoParameter ? 0 : p[index_[e]];
+  }
   if (offset_.size()) inner += offset_;
 }
 

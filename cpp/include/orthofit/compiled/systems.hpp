@@ -37,8 +37,7 @@ enum class PolePolicy {
 
 struct IdentifyOptions : IterationOptions {
   // Looser than for other fits, as an empirical choice. This share of the cost is still far below
-  // what
-  // noisy data can tell apart.
+  // what noisy data can tell apart.
   static constexpr double kDefaultTolerance = 1e-8;
 
   IdentifyOptions() { tolerance = kDefaultTolerance; }
