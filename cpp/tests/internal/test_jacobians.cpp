@@ -27,6 +27,9 @@ Poles perturbed_poles(Sampler<S>& sample, Poles poles, double size) {
 template <class S>
 void check_pole_fit(const Poles& poles, Annulus bounds) {
   constexpr Index kLength = 40;
+  // The weight of an exact sample magnifies its rounding error to about 1e-9. That changes the gain
+  // by (1e-9 / offset)^2, which must be far below the tolerance.
+  constexpr double kLeastOffset = 1e-6;
   Sampler<S> sample;
   for (const Weights kind : kWeights) {
     const Case c("outer bound", bounds.outer, "weights", int(kind));
@@ -35,7 +38,8 @@ void check_pole_fit(const Poles& poles, Annulus bounds) {
       const Observations<S> data("y", vector_view(to_vector<S>(y)),
                                  vector_view(weights_of(kind, kLength)));
       const Signal<S> signal(data);
-      PoleFit<S> fit(signal, perturbed_poles(sample, poles, probe.offset), bounds);
+      const double offset = std::max(probe.offset, kLeastOffset);
+      PoleFit<S> fit(signal, perturbed_poles(sample, poles, offset), bounds);
       check_jacobian(fit, probe);
     }
   }
