@@ -151,6 +151,19 @@ print(of.fit_ellipsoid(points, tolerance=1e-3).converged)
 
 
 @needs_linux
+def test_stiff_lstsq_is_not_refused_for_rows_without_weight_or_rank():
+    program = f"""{PRELUDE}
+of.set_threads(1)
+weights = np.logspace(0, 30, 100)
+one_column = np.broadcast_to(np.eye(1, 20_000), (100, 20_000))
+cap("RLIMIT_DATA", 76 * 10**6)
+print(of.lstsq(matrix(1000, 20_000), series(1000), weights=np.r_[weights[::10], [0] * 990]).rank)
+print(of.lstsq(one_column, series(100), weights=weights).rank)
+"""
+    assert output(program, MALLOC_MMAP_THRESHOLD_="131072") == ["10", "1"]
+
+
+@needs_linux
 def test_lra_survives_running_out_of_memory_for_its_dense_preconditioner():
     program = f"""{PRELUDE}
 of.set_threads(1)

@@ -109,9 +109,10 @@ Index solve_empty(const LinearProblem<S>& p) {
 // The triangle of [A Y], or for a wide problem that of A^T. The data is read in place, unless the
 // weights are stiff.
 template <class S>
-double lstsq_bytes(Index m, Index n, Index k, WeightRange range) {
-  if (is_stiff(range)) return stiff_bytes<S>(m, n, k);
-  return m >= n ? Triangle<S>::bytes(n, k) : Triangle<S>::bytes(m, 0);
+double lstsq_bytes(const LinearProblem<S>& p, WeightRange range) {
+  if (is_stiff(range)) return stiff_bytes(p);
+  const Index m = p.A.rows, n = p.A.cols;
+  return m >= n ? Triangle<S>::bytes(n, p.Y.cols) : Triangle<S>::bytes(m, 0);
 }
 
 // Returns the rank.
@@ -119,7 +120,7 @@ template <class S>
 inline Index choose_and_solve(const LinearProblem<S>& p, WeightRange range) {
   const Index m = p.A.rows, n = p.A.cols;
   if (m == 0 || n == 0) return solve_empty(p);
-  require_memory("the triangular factor", lstsq_bytes<S>(m, n, p.Y.cols, range));
+  require_memory("the triangular factor", lstsq_bytes(p, range));
   if (is_stiff(range)) return solve_stiff(p, range);
   return m >= n ? solve_tall(p) : solve_wide(p);
 }

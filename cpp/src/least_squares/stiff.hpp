@@ -31,13 +31,14 @@ StiffReduction<S> reduce_stiff(const LinearProblem<S>& problem, WeightRange rang
 template <class S>
 Index solve_stiff(const LinearProblem<S>& problem, WeightRange range);
 
-// The least memory that reduce_stiff and solve_stiff take: the rows of two collections, the
-// equations so far, their join, and the copies that a pivoted factorisation makes. Measured peaks
-// are 5.5 to 12 copies, so no call that fits is refused.
+// The least memory that reduce_stiff and solve_stiff take, whatever the rank: the unweighted rows,
+// and the two copies from which their rank is found. At full rank the peak is 5 to 12 copies.
 template <class S>
-double stiff_bytes(Index m, Index n, Index k) {
-  constexpr double kLeastCopies = 5;
-  return kLeastCopies * sizeof(S) * double(std::min(m, n)) * double(n + k);
+double stiff_bytes(const LinearProblem<S>& problem) {
+  constexpr double kLeastCopies = 3;
+  const Index n = problem.A.cols;
+  const Index rows = rows_with_weight(problem.weights, problem.A.rows);
+  return kLeastCopies * sizeof(S) * double(std::min(rows, n)) * double(n);
 }
 
 }  // namespace orthofit
