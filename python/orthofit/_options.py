@@ -8,7 +8,7 @@ from typing import Any, SupportsIndex, TypeVar
 import numpy as np
 
 from ._arrays import as_real_array
-from ._types import Seed
+from ._types import Penalty, Seed
 
 E = TypeVar("E", bound=Enum)
 
@@ -76,6 +76,16 @@ def as_number(value: Any, name: str) -> float:
 
 def optional_number(value: Any, name: str) -> float | None:
     return None if value is None else as_number(value, name)
+
+
+def as_penalty(penalty: Penalty) -> float | None:
+    """None stands for ``"auto"``."""
+    if isinstance(penalty, str) and penalty == "auto":
+        return None
+    if penalty is None or isinstance(penalty, str | bool | np.bool_):
+        error = ValueError if isinstance(penalty, str) else TypeError
+        raise error(f"penalty is {penalty!r}; it must be 'auto' or a number")
+    return as_number(penalty, "penalty")
 
 
 def as_choice(value: Any, name: str, choices: Collection[str]) -> str:

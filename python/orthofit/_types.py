@@ -12,6 +12,7 @@ Shape: TypeAlias = tuple[int, ...]
 Callback: TypeAlias = Callable[[int, float], object]
 """Takes a running count and a cost. If it returns True, the fit ends."""
 OnFailure: TypeAlias = Literal["raise", "nan"]
+Penalty: TypeAlias = Literal["auto"] | float
 Seed: TypeAlias = (
     int
     | np.integer[Any]

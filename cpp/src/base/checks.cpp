@@ -128,4 +128,9 @@ void check_max_cost(double max_cost) {
   require(max_cost >= 0, "max_cost is ", max_cost, "; it must not be negative");
 }
 
+void check_penalty(double penalty) {
+  require(penalty >= 0 && penalty < kInfinity, "penalty is ", penalty,
+          "; it must be finite and not negative");
+}
+
 }  // namespace orthofit

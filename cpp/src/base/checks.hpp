@@ -89,4 +89,6 @@ void check_options(const IterationOptions& options);
 
 void check_max_cost(double max_cost);
 
+void check_penalty(double penalty);
+
 }  // namespace orthofit

@@ -14,7 +14,6 @@
 #pragma once
 
 #include "exponentials/noise.hpp"
-
 #include "orthofit/compiled/exponentials.hpp"
 
 namespace orthofit {

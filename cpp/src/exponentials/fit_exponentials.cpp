@@ -4,9 +4,8 @@
 // amplitudes are then the least-squares ones, and modes.hpp describes the result.
 #include "base/stack.hpp"
 #include "exponentials/classical.hpp"
-#include "exponentials/estimate.hpp"
-
 #include "exponentials/error_model.hpp"
+#include "exponentials/estimate.hpp"
 #include "exponentials/modes.hpp"
 #include "exponentials/search.hpp"
 #include "linalg/triangle.hpp"

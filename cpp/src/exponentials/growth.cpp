@@ -11,12 +11,6 @@ namespace {
 // only the time of a fit.
 constexpr double kLeastSteadyGrowth = -0.05;
 constexpr double kMostSteadyGrowth = 0.25;
-// Growth is plain, and needs no trial of a fit without it, if the linearisation gives it this many
-// times the decisive deviance. The factor allows for the curvature of the cost.
-constexpr double kPlainGrowth = 4;
-// A growing mode is seen in this many of its time constants before the end, which hold 99.75 % of
-// its energy.
-constexpr double kTimeConstants = 3;
 // A mode that may grow is free up to this many times its rate. That is a standard error or more for
 // a rate that is demanded, and gives a spare mode beside it little room to grow faster.
 constexpr double kRoomToMove = 1.25;
@@ -95,7 +89,7 @@ GrowingPoles growing_poles(const Signal<S>& signal, const PoleFit<S>& fit) {
     if (!(evidence > 1) && !is_slow(pole, signal.length)) continue;
     const bool may_be_drift = signal.records[0].whitening && is_trend(pole, signal.length);
     growing.push_back(
-        {pole, evidence > 0 ? evidence : 0, may_be_drift || !(evidence > kPlainGrowth)});
+        {pole, evidence > 0 ? evidence : 0, may_be_drift || !(evidence > kPlainEvidence)});
   }
   const auto is_weaker = [](const GrowingPole& a, const GrowingPole& b) {
     return a.evidence < b.evidence;
@@ -189,7 +183,7 @@ BoundedFit<S> with_demanded_growth(const Signal<S>& signal, BoundedFit<S> given,
   const auto fit_with = [&](const GrowingPoles& growing, const PoleFit<S>& from, Reach how) {
     const Annulus bounds = bounds_around(growing, inner, signal.length);
     BoundedFit<S> result{best_fit_within(signal, from, bounds, how, progress), bounds};
-    result.has_plain_growth = !growing.empty() && growing.front().evidence > kPlainGrowth;
+    result.has_plain_growth = !growing.empty() && growing.front().evidence > kPlainEvidence;
     return result;
   };
   GrowingPoles growing = growing_poles(signal, given.fit);

@@ -61,7 +61,11 @@ std::vector<Residual<S>> NoiseEstimator<S>::residual_of(const PoleFit<S>& fit,
 
 template <class S>
 double NoiseEstimator<S>::plain_cost(const PoleFit<S>& fit) const {
-  return fit_noise(residual_of(fit), /*order=*/0, /*rounding=*/0).squares;
+  const Residual<S> residual = std::move(residual_of(fit)[0]);
+  if (!residual.weights) return residual.values.squaredNorm();
+  const auto weights = map(residual.weights).array();
+  const auto shows_noise = weights > 0 && weights < kInfinity;
+  return shows_noise.select(weights * residual.values.array().abs2(), 0.0).sum();
 }
 
 // Exact samples say nothing of the noise, but a fit that misses them is a worse fit.
@@ -128,12 +132,9 @@ Matrix<S> NoiseEstimator<S>::absorbed_noise(const Poles& poles, const NoiseFit<S
 
 template <class S>
 NoiseFit<S> NoiseEstimator<S>::unbiased_noise_of(const PoleFit<S>& fit, const S* fitted) const {
-  if (is_plainly_white(fit, fitted)) {
-    return white_noise<S>(fit.cost(), plain_.freedom(0), rounding_cost(fit));
-  }
-  std::vector<Residual<S>> residual = residual_of(fit, fitted);
-  NoiseFit<S> noise = noise_in(residual, fit, order_);
+  NoiseFit<S> noise = noise_of(fit, fitted);
   if (noise.order() == 0 || 2 * fit.order() * plain_.length > kLargestAllowance) return noise;
+  Residuals residual = residual_of(fit, fitted);
   for (Index step = 0; step < kAllowanceSteps; ++step) {
     residual[0].absorbed = absorbed_noise(fit.poles(), noise);
     noise = noise_in(residual, fit, noise.order());

@@ -70,7 +70,6 @@ class NoiseEstimator {
   NoiseFit<S> noise_of(const PoleFit<S>& fit, const S* fitted = nullptr) const;
   // The same with an allowance for the noise that the fit has absorbed. That matters if the noise
   // drifts as slowly as a mode does: the residual then looks far quieter than the noise is.
-
   NoiseFit<S> unbiased_noise_of(const PoleFit<S>& fit, const S* fitted = nullptr) const;
   // Of a low order. A model of high order takes a tone that the fit lacks for a peak of the noise,
   // and its filter removes that tone.
@@ -92,7 +91,6 @@ class NoiseEstimator {
   Residuals residual_of(const PoleFit<S>& fit, const S* fitted = nullptr) const;
   NoiseFit<S> noise_in(const Residuals& residual, const PoleFit<S>& fit,
                        std::optional<Index> order) const;
-
   Matrix<S> absorbed_noise(const Poles& poles, const NoiseFit<S>& noise) const;
 
   const Signal<S>& plain_;

@@ -38,7 +38,6 @@ class LevelledSignal {
   Record<S> record_like(const Record<S>& given);
 
   Vector<double> weights_;
-
   Signal<S> signal_;
 };
 

@@ -12,6 +12,9 @@
 
 namespace orthofit {
 
+// A mode is seen for this many of its time constants, which hold 99.75 % of its energy.
+constexpr double kTimeConstants = 3;
+
 // For a real signal, a pole with a positive imaginary part stands for its conjugate too, and none
 // has a negative one.
 using Poles = std::vector<Complex>;

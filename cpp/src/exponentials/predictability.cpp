@@ -3,6 +3,7 @@
 #include "exponentials/diagnostics.hpp"
 #include "exponentials/subspace.hpp"
 #include "linalg/triangle.hpp"
+#include "optim/chi_squared.hpp"
 #include "orthofit/compiled/exponentials.hpp"
 
 namespace orthofit {
@@ -44,12 +45,6 @@ bool has_flat_spectrum(const Vector<S>& innovations) {
   return !(excess > std::sqrt(kSignificant * kFlatnessVariance / frequencies));
 }
 
-// The exponent of Chernoff's bound on the chance that a mean square with this many degrees of
-// freedom is so small a share of its expectation, doubled.
-double surprise(double share, double freedom) {
-  return share < 1 ? freedom * (share - 1 - std::log(share)) : 0;
-}
-
 template <class S>
 bool has_found_nothing(const Signal<S>& signal, const PoleFit<S>& fit) {
   const double gain = cost_of_poles(signal, Poles{Complex(1)}) - fit.cost();
@@ -68,7 +63,9 @@ void try_recurrences(const Vector<S>& series, const Vector<S>& innovations, Inde
     const double variance = innovations.segment(lags, rows).squaredNorm() / double(rows);
     const double error = abs2(hankel.R()(lags, lags)) / double(rows - lags);
     const double share = std::max(error / variance, abs2(kEpsilon));
-    const double evidence = surprise(share, double((rows - lags) * kRealsPerScalar<S>));
+    if (!(share < 1)) continue;
+    const double freedom = double((rows - lags) * kRealsPerScalar<S>);
+    const double evidence = 2 * chi_squared_surprise(share, freedom);
     if (!(evidence > std::max(best.surprise, kSignificant))) continue;
     best.lags = lags;
     best.gain = -double(series.size() * kRealsPerScalar<S>) * std::log(share);

@@ -9,8 +9,6 @@ namespace {
 constexpr double kSlowestDecay = 4;
 constexpr double kRateRatio = 5;
 constexpr double kFastestRate = 2;
-// An envelope is cut off after this many time constants, which hold 99.75 % of its energy.
-constexpr double kTimeConstants = 3;
 
 // The frequencies of a transform in each resolution cell. The peaks of damped modes are wide, and
 // need no padding. Those of steady modes are narrow, and are found on a finer grid still where no

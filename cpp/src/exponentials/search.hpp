@@ -156,8 +156,7 @@ void sort_distinct(std::vector<PoleFit<S>>& fits) {
 // Where a fit begins. Without poles it searches.
 struct PoleStart {
   Poles poles;
-  bool is_hint = false;  // they are one more start of a search, and not the only one
-
+  bool is_hint = false;            // they are one more start of a search, and not the only one
   bool expects_no_growth = false;  // the search may end at a steady_fit() of growth.hpp
 
   bool leads_to_a_search() const { return poles.empty() || is_hint; }

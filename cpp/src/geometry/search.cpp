@@ -201,8 +201,7 @@ class SurfaceSearch {
 
 void check_surface_options(const SurfaceOptions& options) {
   check_options(options);
-  require(options.penalty >= 0 && is_finite(options.penalty), "penalty is ", options.penalty,
-          "; it must be finite and not negative");
+  check_penalty(options.penalty);
 }
 
 Quadric geometric_ellipsoid(const Cloud& cloud, const DirectFits& fits,

@@ -1,8 +1,8 @@
 // The steps of variational Bayes for a low-rank model: sums over the observed entries of each line,
 // and the Gaussian posterior that they give. See SparseProduct and Posteriors.
 //
-// Each posterior has a lane. With G + penalty = C C^T by Cholesky and T = C^-1, the inverse is T^T
-// T.
+// Each posterior has a lane. With G + penalty = C C^T by Cholesky, and with T = C^-1, the inverse
+// is T^T T.
 #include "kernels/simd.hpp"
 
 namespace orthofit::kernels::ORTHOFIT_KERNEL_ISA {

@@ -3,7 +3,7 @@
 #include "base/orders.hpp"
 #include "linalg/centring.hpp"
 #include "linalg/svd.hpp"
-#include "low_rank/chi_squared.hpp"
+#include "optim/chi_squared.hpp"
 
 namespace orthofit {
 namespace {

@@ -53,13 +53,11 @@ VariationalModel LraEstimator::first_start(const ObservedEntries& data, std::opt
     return start_from_svd(std::move(model), rank.value_or(first_rank));
   }
 
-  // An earlier fit has NaN in the columns that it left out.
-  const auto finite_or_zero = [](double x) { return is_finite(x) ? x : 0; };
   Matrix<double> loadings(data_.cols(), options_.init.rows);
   Vector<double> mean = Vector<double>::Zero(data_.cols());
   for (Index b = 0; b < data_.cols(); ++b) {
     const Index j = pattern_.cols[b];
-    loadings.row(b) = (units().roots[b] * map(options_.init.col(j))).unaryExpr(finite_or_zero);
+    loadings.row(b) = (units().roots[b] * map(options_.init.col(j))).unaryExpr(&finite_or_zero);
     if (!options_.init_mean) continue;
     mean[b] = finite_or_zero((options_.init_mean[j] - units().offsets[b]) * units().roots[b] /
                              units().unit);
@@ -109,29 +107,47 @@ LraEstimate LraEstimator::in_own_units() {
   return estimate;
 }
 
-LraEstimate LraEstimator::estimate(std::optional<Index> rank, std::optional<double> penalty) {
-  const Index most = rank.value_or(std::min(data_.rows(), data_.cols()));
-  require_memory("a shrunk fit of this rank",
-                 VariationalModel::bytes(data_.rows(), data_.cols(), rank.value_or(kFirstRank)));
-  if (penalty) {
-    VariationalFit fit = descend(first_start(data_, rank, penalty), progress_);
-    raise_rank(fit, most, progress_, Effort::full);
-    if (!rank) lower_rank(fit, progress_);
-    return finished(fit);
-  }
+// Returns the exact minimiser, if the lower noise that validation has found leads to one.
+std::optional<LraEstimator::Minimum> LraEstimator::validate(VariationalFit& fit,
+                                                            std::optional<Index> rank,
+                                                            bool was_restarted) {
+  // If the exact minimiser has shown a better start, the first one would lose that again.
+  const auto make_start = [&](const ObservedEntries& part) {
+    if (!was_restarted) {
+      return first_start(part, options_.init ? rank : fit.model.rank(), /*penalty=*/{});
+    }
+    VariationalModel model = fit.model;
+    model.replace_data(part);
+    return model;
+  };
+  const double variance = fit.model.variance;
+  refit_by_validation(fit, make_start, most_components(rank), progress_);
+  const bool may_be_exact = fit.model.variance < kRevealingFall * variance;
+  if (!may_be_exact || !is_affordable(fit.model.rank())) return {};
+  return minimise_from(factors_of(fit.model));
+}
 
+LraEstimate LraEstimator::with_given_penalty(std::optional<Index> rank, double penalty) {
+  VariationalFit fit = descend(first_start(data_, rank, penalty), progress_);
+  raise_rank(fit, most_components(rank), progress_, Effort::full);
+  if (!rank) lower_rank(fit, progress_);
+  return finished(fit);
+}
+
+// Steps 1 to 4.
+LraEstimate LraEstimator::with_learned_penalty(std::optional<Index> rank) {
   const CompleteBlock block(data_, rank.value_or(kTestedRank), options_.center);
-  std::optional<Minimum> minimum = quick_exact_fit(block, most);
+  std::optional<Minimum> minimum = quick_exact_fit(block, most_components(rank));
   if (minimum && is_answer(*minimum)) return without_noise(std::move(minimum->fit));
 
-  VariationalFit fit = descend(first_start(data_, rank, penalty), progress_, Effort::wary);
-  raise_rank(fit, most, progress_, Effort::wary);
+  VariationalFit fit = descend(first_start(data_, rank, /*penalty=*/{}), progress_, Effort::wary);
+  raise_rank(fit, most_components(rank), progress_, Effort::wary);
+
   const double first_energy = fit.energy;
   minimum = polished(fit);
   if (consider(minimum, fit)) return without_noise(std::move(minimum->fit));
   minimum = second_opinion(fit, block, rank);
   if (consider(minimum, fit)) return without_noise(std::move(minimum->fit));
-
   std::optional<WeightedFit> crowded = rank ? fit_of_crowded_table(fit, *rank) : std::nullopt;
   if (crowded) {
     crowded->meets_max_cost = crowded->summary.cost <= options_.max_cost.value_or(0);
@@ -142,34 +158,30 @@ LraEstimate LraEstimator::estimate(std::optional<Index> rank, std::optional<doub
   const bool needs_remedy = has_mixed_units(fit) || needs_validation(fit);
   if (needs_remedy && !is_precise_band(fit.model)) {
     if (has_mixed_units(fit)) return in_own_units();
-    // If the exact minimiser has shown a better start, the first one would lose that again.
-    const bool was_restarted = fit.energy != first_energy;
-    const auto make_start = [&](const ObservedEntries& part) {
-      if (!was_restarted) {
-        return first_start(part, options_.init ? rank : fit.model.rank(), penalty);
-      }
-      VariationalModel model = fit.model;
-      model.replace_data(part);
-      return model;
-    };
-    const double variance = fit.model.variance;
-    refit_by_validation(fit, make_start, most, progress_);
-    if (fit.model.variance < kRevealingFall * variance && is_affordable(fit.model.rank())) {
-      minimum = minimise_from(factors_of(fit.model));
-      if (minimum && is_answer(*minimum)) return without_noise(std::move(minimum->fit));
-    }
+    minimum = validate(fit, rank, /*was_restarted=*/fit.energy != first_energy);
+    if (minimum && is_answer(*minimum)) return without_noise(std::move(minimum->fit));
   }
-  complete(fit, most, progress_);
+  return refined(fit, rank);
+}
+
+// Steps 5 and 6.
+LraEstimate LraEstimator::refined(VariationalFit& fit, std::optional<Index> rank) {
+  complete(fit, most_components(rank), progress_);
   if (!rank) lower_rank(fit, progress_);
   const std::unique_ptr<ObservedEntries> reweighted = fit_column_variances(fit, progress_);
   LraEstimate estimate = finished(fit);
-  const double unknowns = double(count_unknowns(pattern_, fit.model.rank(), options_));
-  const bool is_scarce = double(data_.count()) < kAmpleObservations * unknowns;
+  const bool is_scarce = has_scarce_observations(pattern_, fit.model.rank(), options_);
   const bool is_in_doubt = (is_scarce || !estimate.fit.summary.unique) && !progress_.stopped();
   if (is_in_doubt && has_wild_entry(pattern_, estimate.fit) && !is_precise_band(fit.model)) {
     return in_own_units();
   }
   return estimate;
+}
+
+LraEstimate LraEstimator::estimate(std::optional<Index> rank, std::optional<double> penalty) {
+  require_memory("a shrunk fit of this rank",
+                 VariationalModel::bytes(data_.rows(), data_.cols(), rank.value_or(kFirstRank)));
+  return penalty ? with_given_penalty(rank, *penalty) : with_learned_penalty(rank);
 }
 
 }  // namespace orthofit

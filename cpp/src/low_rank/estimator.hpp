@@ -16,9 +16,6 @@
 
 namespace orthofit {
 
-// Observations are scarce if they are fewer than this times the unknowns. An empirical choice.
-constexpr double kAmpleObservations = 2;
-
 struct LraEstimate {
   WeightedFit fit;                  // it has only the components that the data supports
   std::optional<ScoreModel> model;  // none if the fit is the exact minimiser
@@ -50,30 +47,49 @@ class LraEstimator {
     Index redundancy;  // their observations, less the unknowns
   };
 
+  // ---- The steps, in estimator.cpp.
+
   VariationalModel first_start(const ObservedEntries& data, std::optional<Index> rank,
                                std::optional<double> penalty) const;
-  Search short_search(Index rank, const LraGuess& init) const;
-  std::optional<Minimum> exact_fit_of_scaled_table(Index most);
-  std::optional<Minimum> minimise(const Search& search, const Pattern& pattern);
-  std::optional<Minimum> minimise_if_exact(Search search);
-  std::optional<Minimum> minimise_from(const WeightedFit& point);
+  LraEstimate with_given_penalty(std::optional<Index> rank, double penalty);
+  LraEstimate with_learned_penalty(std::optional<Index> rank);
+  std::optional<Minimum> validate(VariationalFit& fit, std::optional<Index> rank,
+                                  bool was_restarted);
+  LraEstimate refined(VariationalFit& fit, std::optional<Index> rank);
+  LraEstimate in_own_units();
+  LraEstimate finished(VariationalFit& fit) const;
+  WeightedFit factors_of(const VariationalModel& model) const;
+
+  // ---- The questions to the exact minimiser, in estimator_searches.cpp.
+
+  std::optional<Minimum> quick_exact_fit(const CompleteBlock& block, Index most);
   std::optional<Minimum> polished(const VariationalFit& fit);
   std::optional<Minimum> second_opinion(const VariationalFit& fit, const CompleteBlock& block,
                                         std::optional<Index> rank);
+  std::optional<Minimum> exact_fit_of_scaled_table(Index most);
   std::optional<Minimum> search_for_exact_block(const Search& search, const CompleteBlock& block);
   std::optional<Minimum> search_on_suspicion(const VariationalFit& fit, Index rank);
   std::optional<WeightedFit> fit_of_crowded_table(const VariationalFit& fit, Index rank);
-  std::optional<Minimum> quick_exact_fit(const CompleteBlock& block, Index most);
-  bool consider(const std::optional<Minimum>& minimum, VariationalFit& fit);
+
+  // ---- How they are asked.
+
   bool is_affordable(Index rank) const;
+  Search short_search(Index rank, const LraGuess& init) const;
+  std::optional<Minimum> minimise(const Search& search, const Pattern& pattern);
+  std::optional<Minimum> minimise_if_exact(Search search);
+  std::optional<Minimum> minimise_from(const WeightedFit& point);
+
+  // ---- What is made of the answers.
+
+  bool consider(const std::optional<Minimum>& minimum, VariationalFit& fit);
   bool is_answer(const Minimum& minimum) const;
   bool is_modest(const Minimum& minimum) const;
   void restart_from(Minimum minimum, VariationalFit& fit);
-  WeightedFit factors_of(const VariationalModel& model) const;
-  LraEstimate in_own_units();
-  LraEstimate finished(VariationalFit& fit) const;
   bool is_determined(const WeightedFit& fit) const;
 
+  Index most_components(std::optional<Index> rank) const {
+    return rank.value_or(std::min(data_.rows(), data_.cols()));
+  }
   ModelForm form() const { return options_.center ? ModelForm::centred : ModelForm::uncentred; }
 
   const Pattern& pattern_;

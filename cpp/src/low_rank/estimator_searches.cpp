@@ -2,8 +2,9 @@
 // what it makes of the answer.
 #include "base/orders.hpp"
 #include "linalg/product.hpp"
-#include "low_rank/chi_squared.hpp"
 #include "low_rank/estimator.hpp"
+#include "low_rank/mixed_units.hpp"
+#include "optim/chi_squared.hpp"
 
 namespace orthofit {
 namespace {
@@ -40,10 +41,8 @@ constexpr double kCyclesForUniqueness = 1e7;
 constexpr double kCrowdedShare = 0.8;
 constexpr double kFarLowerVariance = 0.01;
 constexpr double kFalseAlarms = 1e-3;
-
-// An exact fit without redundancy may be one through noise, and one that is not unique may be
-// anywhere. Each is believed only if no entry of it is above this times the largest observation.
-constexpr double kModestFit = 5;
+// Its search has this many short descents, since one alone may end in a local minimum.
+constexpr Index kCrowdedStarts = 2;
 
 // A scaled table has a mean square of 1. It may be exact if a variational fit leaves a variance
 // below this. An empirical choice.
@@ -134,8 +133,7 @@ std::optional<LraEstimator::Minimum> LraEstimator::second_opinion(const Variatio
   if (options_.init || model.variance < kVanishingVariance) return {};
   const bool may_be_exact = block.exact_at(search.rank) || !block.can_test(search.rank);
   if (may_be_exact && !options_.center) {
-    std::optional<Minimum> minimum =
-        exact_fit_of_scaled_table(rank.value_or(std::min(data_.rows(), data_.cols())));
+    std::optional<Minimum> minimum = exact_fit_of_scaled_table(most_components(rank));
     if (minimum) return minimum;
   }
   if (block.exact_at(search.rank)) return search_for_exact_block(search, block);
@@ -185,12 +183,12 @@ std::optional<WeightedFit> LraEstimator::fit_of_crowded_table(const VariationalF
 
   Search search;
   search.rank = rank;
-  search.cycles = 2 * kLeastIterations * cycles_per_iteration(data_.count(), rank);
-  search.starts = 2;
+  search.cycles = kCrowdedStarts * kLeastIterations * cycles_per_iteration(data_.count(), rank);
+  search.starts = kCrowdedStarts;
   std::optional<Minimum> minimum = minimise(search, pattern_);
   if (!minimum || minimum->redundancy == 0) return {};
   const double freedom = double(minimum->redundancy);
-  const double variance = abs2(std::sqrt(minimum->fit.summary.cost) / units().unit) / freedom;
+  const double variance = units().scaled_cost(minimum->fit.summary.cost) / freedom;
   const double ratio = variance / fit.model.variance;
   const bool is_far_lower = ratio > 0 && ratio < kFarLowerVariance &&
                             chi_squared_surprise(ratio, freedom) > -std::log(kFalseAlarms);
@@ -203,10 +201,8 @@ std::optional<WeightedFit> LraEstimator::fit_of_crowded_table(const VariationalF
 std::optional<LraEstimator::Minimum> LraEstimator::search_on_suspicion(const VariationalFit& fit,
                                                                        Index rank) {
   if (!is_affordable(rank)) return {};
-  const double unknowns = double(count_unknowns(pattern_, rank, options_));
-  const bool is_scarce = double(data_.count()) < kAmpleObservations * unknowns;
-  const bool is_suspect =
-      is_scarce || !fit.has_converged || fit.model.kurtosis() > kLargestKurtosis;
+  const bool is_suspect = has_scarce_observations(pattern_, rank, options_) || !fit.has_converged ||
+                          fit.model.kurtosis() > kLargestKurtosis;
   if (!is_suspect) return {};
   // Sparse and noisy tables, on which the search is slowest, nearly always have short lines.
   const bool is_noisy = noise_share(fit.model) > kNoisyShare;
@@ -241,7 +237,7 @@ std::optional<LraEstimator::Minimum> LraEstimator::minimise(const Search& search
       std::max(kLeastIterations, search.cycles / cycles_per_iteration(data_.count(), search.rank));
   options.callback = [&](Index count, double cost) {
     const bool has_callers_cost = &pattern == &pattern_;
-    progress_.report(has_callers_cost ? abs2(std::sqrt(cost) / units().unit) : kInfinity);
+    progress_.report(has_callers_cost ? units().scaled_cost(cost) : kInfinity);
     return progress_.stopped() || double(count) > affordable;
   };
   if (search.init.L) {
@@ -301,6 +297,8 @@ bool LraEstimator::is_answer(const Minimum& minimum) const {
   return minimum.redundancy > 0 || is_modest(minimum);
 }
 
+// An exact fit without redundancy may be one through noise, and one that is not unique may be
+// anywhere. Each is believed only if it has no wild entry.
 bool LraEstimator::is_modest(const Minimum& minimum) const {
   const std::vector<Index>& kept = minimum.core.cols;
   Vector<double> scales(Index(kept.size()));
@@ -311,14 +309,14 @@ bool LraEstimator::is_modest(const Minimum& minimum) const {
   const Matrix<double> values =
       product(minimum.fit.P, minimum.fit.Lt.transpose()) * scales.asDiagonal();
   return values.lpNorm<Eigen::Infinity>() <=
-         kModestFit * data_.by_row.value.lpNorm<Eigen::Infinity>();
+         kWildEntry * data_.by_row.value.lpNorm<Eigen::Infinity>();
 }
 
 void LraEstimator::restart_from(Minimum minimum, VariationalFit& fit) {
   if (minimum.redundancy == 0 || progress_.stopped()) return;
   if (!minimum.fit.summary.unique && !is_modest(minimum)) return;
   const double variance =
-      abs2(std::sqrt(minimum.fit.summary.cost) / units().unit) / double(minimum.redundancy);
+      units().scaled_cost(minimum.fit.summary.cost) / double(minimum.redundancy);
   if (!(variance < fit.model.variance) && !minimum.fit.is_exact) return;
   const Vector<double> sizes = standardise(minimum.fit, options_) / std::sqrt(double(data_.rows()));
   const EarlierLraFit earlier(minimum.core, minimum.fit);

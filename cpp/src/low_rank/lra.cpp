@@ -29,7 +29,7 @@ double bytes_of_copy(MatrixView<T> M) {
 void check_arguments(Index m, Index n, const LraOptions& options) {
   check_shape_and_rank(m, n, options.rank.value_or(0), /*least_rank=*/0);
   require(!options.rank || !options.max_cost, "give either rank or max_cost, and not both");
-  check_penalty(options.penalty);
+  check_penalty(options.penalty.value_or(0));
   check_max_cost(options.max_cost.value_or(0));
   const Index starts = options.starts.value_or(1);
   require(starts > 0, "starts is ", starts, "; it must be positive");
@@ -114,12 +114,6 @@ void check_shape_and_rank(Index m, Index n, Index rank, Index least_rank) {
   const Index full_rank = std::min(m, n);
   require(rank >= least_rank && rank <= full_rank, "rank is ", rank, "; for a ", m, " x ", n,
           " matrix it must be from ", least_rank, " to ", full_rank);
-}
-
-void check_penalty(std::optional<double> penalty) {
-  const double value = penalty.value_or(0);
-  require(value >= 0 && value < kInfinity, "penalty is ", value,
-          "; it must be finite and not negative");
 }
 
 Index compiled::lra_supported_rank(MatrixView<const double> factor, Index independent_rows) {

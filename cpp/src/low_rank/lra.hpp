@@ -45,9 +45,6 @@ inline bool has_weights(const NoiseModel& noise) {
 // Throws unless an m x n matrix has entries, and least_rank <= rank <= min(m, n).
 void check_shape_and_rank(Index m, Index n, Index rank, Index least_rank);
 
-// Throws unless the penalty is none, or is finite and not negative.
-void check_penalty(std::optional<double> penalty);
-
 // Throws unless rows with so many columns suit the fit, and its parts suit each other.
 template <class S>
 void check_new_rows(Index cols, const compiled::FittedModel<S>& fit) {

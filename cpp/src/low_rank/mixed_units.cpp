@@ -19,9 +19,6 @@ constexpr Index kTellingObservations = 1000;
 constexpr double kPlainlyMixed = 5;
 constexpr double kSmallNoise = 0.1;
 
-// An entry is wild if it is above this times the largest observation. An empirical choice.
-constexpr double kWildEntry = 5;
-
 }  // namespace
 
 bool has_mixed_units(const VariationalFit& fit) {

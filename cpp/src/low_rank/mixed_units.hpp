@@ -12,6 +12,9 @@
 
 namespace orthofit {
 
+// An entry is wild if it is above this times the largest observation. An empirical choice.
+constexpr double kWildEntry = 5;
+
 // Whether some columns are far larger than most, and this fit to them is not to be trusted.
 bool has_mixed_units(const VariationalFit& fit);
 
@@ -23,7 +26,7 @@ struct GapPrediction {
 
 GapPrediction predict_in_own_units(ObservedEntries data, Progress& progress);
 
-// Whether a fit has an entry far larger than any observation. One noise level and one prior can do
+// Whether a fit has a wild entry. One noise level and one prior can do
 // that where the columns differ by many decades and the observations leave the fit open. The
 // factors are on the rows and columns that the pattern keeps.
 bool has_wild_entry(const Pattern& pattern, const WeightedFit& fit);

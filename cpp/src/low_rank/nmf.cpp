@@ -150,7 +150,7 @@ FactorSummary compiled::nmf(MatrixView<const double> D, const NmfOptions& option
   const Index rank = L.rows;
   check_nmf_rank(D.rows, D.cols, rank);
   check_options(options);
-  check_penalty(options.penalty);
+  check_penalty(options.penalty.value_or(0));
   Pattern pattern("D", D, independent_noise(options.weights));
   const bool may_shrink = options.penalty != 0.0;
   FactorSummary failure;

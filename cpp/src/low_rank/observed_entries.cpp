@@ -19,11 +19,6 @@ constexpr Index kDenseWidth = 48;
 constexpr double kDenseShare = 0.3;
 constexpr Index kTilePlaces = 256;
 
-// The relative rounding errors of a fitted value and of an offset; as in SparseLines and
-// weighted.cpp.
-constexpr double kValueError = 16 * kEpsilon;
-constexpr double kOffsetError = 4 * kEpsilon;
-
 // Equalising weights and their reciprocals are above this, so that their products stay in range.
 constexpr double kLeastWeight = 1e-100;
 
@@ -146,7 +141,7 @@ struct ColumnMoments {
     for (Index j = 0; j < columns.lines(); ++j) {
       const auto squares = (columns.of_line(columns.value, j).array() - means[j]).square();
       deviations[j] = std::sqrt((columns.of_line(columns.weight, j).array() * squares).mean());
-      const bool is_constant = deviations[j] <= kValueError * std::abs(means[j]);
+      const bool is_constant = deviations[j] <= kEntryError * std::abs(means[j]);
       if (is_constant) deviations[j] = 0;
     }
   }
@@ -253,7 +248,7 @@ ObservedEntries::ObservedEntries(const Pattern& pattern, bool center)
     if (by_column.of_line(by_column.value, j).isZero(0)) continue;
     offsets += abs2(kOffsetError * units.offsets[j] * units.roots[j] / units.unit);
   }
-  rounding = abs2(kValueError) + std::min(offsets / double(cols()), 1.0);
+  rounding = abs2(kEntryError) + std::min(offsets / double(cols()), 1.0);
 }
 
 void ObservedEntries::weigh_values() {

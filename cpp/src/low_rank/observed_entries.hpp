@@ -17,6 +17,9 @@ namespace orthofit {
 //
 // The caller's cost of the column is then (unit spreads[j])^2 times that of its values.
 struct ColumnUnits {
+  // A cost of the caller's over unit^2, which itself might overflow.
+  double scaled_cost(double cost) const { return abs2(std::sqrt(cost) / unit); }
+
   Vector<double> offsets;
   Vector<double> roots;
   Vector<double> spreads;  // ones, unless standardise() or equalise_sizes() has changed them

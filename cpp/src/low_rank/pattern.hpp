@@ -13,6 +13,11 @@
 
 namespace orthofit {
 
+// The relative rounding errors of a fitted entry, and of subtracting the offset of a column. The
+// first is an empirical choice.
+constexpr double kEntryError = 16 * kEpsilon;
+constexpr double kOffsetError = 4 * kEpsilon;
+
 enum class LineKind { row, column };
 
 inline LineKind other_kind(LineKind kind) {

@@ -8,8 +8,6 @@
 namespace orthofit {
 namespace {
 
-constexpr char kUnsuitable[] = "score_model does not belong to this fit";
-
 // The residuals of a column are measured on at most this many rows, which gives their size to about
 // 5 %, and on fewer where that would make more than kSampledEntries.
 constexpr Index kResidualRows = 256;
@@ -100,14 +98,15 @@ std::vector<double> ScoreModel::packed() const {
 void ScoreModel::unpack(VectorView<const double> numbers, Index n) {
   Index position = 0;
   const auto take = [&](Index count) {
-    require(position + count <= numbers.size, kUnsuitable);
+    require(position + count <= numbers.size, kUnsuitableModel);
     position += count;
     return map(numbers.segment(position - count, count));
   };
   const auto next = [&] { return take(1)[0]; };
   layout = next() == double(Layout::anchored) ? Layout::anchored : Layout::variational;
   const double components = next();
-  require(components >= 0 && double(n) * abs2(components) <= 2 * double(numbers.size), kUnsuitable);
+  require(components >= 0 && double(n) * abs2(components) <= 2 * double(numbers.size),
+          kUnsuitableModel);
   const Index rank = Index(components);
   columns = Posterior(n, rank, next() != 0 ? LastEntry::free : LastEntry::none);
   units.unit = next();
@@ -128,7 +127,7 @@ void ScoreModel::unpack(VectorView<const double> numbers, Index n) {
   prior_mean = take(rank);
   prior_covariance.resize(rank, rank);
   for (Index a = 0; a < rank; ++a) prior_covariance.col(a) = take(rank);
-  require(position == numbers.size, kUnsuitable);
+  require(position == numbers.size, kUnsuitableModel);
 }
 
 // The factors count as certain. The prior has the mean and the covariance of the rows of P, and the
@@ -136,7 +135,7 @@ void ScoreModel::unpack(VectorView<const double> numbers, Index n) {
 void ScoreModel::derive(const compiled::FittedModel<double>& fit, const std::vector<Index>& kept) {
   const Index n = Index(kept.size()), rank = fit.L.rows;
   const bool has_roots = fit.score_model.size == 1 + 2 * n;
-  require(has_roots || fit.score_model.size == 1 + n, kUnsuitable);
+  require(has_roots || fit.score_model.size == 1 + n, kUnsuitableModel);
   layout = Layout::residuals;
   units.spreads.setOnes(n);
   units.roots.setOnes(n);

@@ -15,6 +15,8 @@
 
 namespace orthofit {
 
+constexpr char kUnsuitableModel[] = "score_model does not belong to this fit";
+
 struct ScoreModel {
   enum class Layout {
     residuals = 0,

@@ -43,8 +43,7 @@ struct NmfEstimate {
 // although their counts would determine it.
 bool is_wild(const Pattern& pattern, const NmfFit& fit) {
   const Index rank = fit.P.cols();
-  const double unknowns = double(count_unknowns(pattern, rank, LraOptions()));
-  const bool is_ample = double(pattern.count) >= kAmpleObservations * unknowns;
+  const bool is_ample = !has_scarce_observations(pattern, rank, LraOptions());
   if (is_ample && is_determined_by_counts(pattern, rank, LraOptions())) return false;
   WeightedFit factors;
   factors.P = fit.P;
@@ -105,7 +104,7 @@ class NmfEstimator {
   // It passes the iterations of another fit on to the caller's callback.
   std::function<bool(Index, double)> relay() {
     return [this](Index, double cost) {
-      progress_.report(abs2(std::sqrt(cost) / units().unit));
+      progress_.report(units().scaled_cost(cost));
       return progress_.stopped();
     };
   }

@@ -108,7 +108,7 @@ Outcome compiled::nmf_scores(MatrixView<const double> rows, const FittedModel<do
     const Posterior scores = model.scores(pattern, ModelForm::nonnegative);
     if (model.layout == ScoreModel::Layout::variational) {
       // The model has the components in the order of L, whose rows have unit norm.
-      require(scores.rank() == P.cols, "score_model does not belong to this fit");
+      require(scores.rank() == P.cols, kUnsuitableModel);
       for (Index a = 0; a < P.cols; ++a) {
         const double norm = model.columns.means.col(a)
                                 .cwiseProduct(model.units.spreads)

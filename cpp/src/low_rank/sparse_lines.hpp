@@ -32,10 +32,7 @@ struct SparseLines {
   Index count() const { return start.back(); }
   Index count(Index line) const { return start[line + 1] - start[line]; }
   // The cost that rounding error alone would leave.
-  double rounding_error() const {
-    constexpr double kRelativeError = 16 * kEpsilon;  // of a fitted entry; an empirical choice
-    return abs2(kRelativeError) * total;
-  }
+  double rounding_error() const { return abs2(kEntryError) * total; }
 
   LineKind kind;
   std::vector<Index> start;  // line j has the observations [start[j], start[j + 1])

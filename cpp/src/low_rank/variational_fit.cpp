@@ -1,8 +1,8 @@
 #include "low_rank/variational_fit.hpp"
 
 #include "base/orders.hpp"
-#include "low_rank/chi_squared.hpp"
 #include "low_rank/extrapolation.hpp"
+#include "optim/chi_squared.hpp"
 
 namespace orthofit {
 namespace {

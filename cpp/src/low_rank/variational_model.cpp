@@ -122,7 +122,7 @@ VariationalModel::VariationalModel(const ObservedEntries& data, ModelForm form,
       data_(&data),
       form_(form) {
   if (penalty) {
-    fixed_variance_ = std::min(abs2(std::sqrt(*penalty) / data.units.unit), kLargestVariance);
+    fixed_variance_ = std::min(data.units.scaled_cost(*penalty), kLargestVariance);
   }
   measure_start();
 }

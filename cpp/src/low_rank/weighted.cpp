@@ -28,10 +28,9 @@ namespace {
 //   |residual| <= (1 + kCostSlack) sqrt(max_cost) + kDataError |data| + kOffsetError |offsets|.
 //
 // Without these, rounding error alone could raise the rank. The first two are empirical choices for
-// the error that a descent leaves, and the last is that of subtracting the offsets.
+// the error that a descent leaves.
 constexpr double kCostSlack = 1e-9;
 constexpr double kDataError = 1e-13;
-constexpr double kOffsetError = 4 * kEpsilon;
 // With this in place of kDataError, the residual of a fit counts as zero. It leaves room for the
 // conditioning of a pattern with few observations.
 constexpr double kExactError = 1e-12;
@@ -94,9 +93,8 @@ Matrix<double> point_of(const LraGuess& guess, const Pattern& pattern, const Spa
       if (uses_mean) U(i, rank) = (guess.mean[j] - offset[j]) / data.unit;
     }
   }
-  // An earlier fit has NaN in the rows and columns that it left out.
-  const auto finite_or_zero = [](double u) { return is_finite(u) ? u : 0; };
-  U = data.balance.asDiagonal() * U.unaryExpr(finite_or_zero);
+
+  U = data.balance.asDiagonal() * U.unaryExpr(&finite_or_zero);
   for (Index a = 0; a < unknowns.inner; ++a) U.col(a) *= unit_scale(U.col(a).cwiseAbs().maxCoeff());
   return U;
 }
@@ -246,6 +244,11 @@ Index count_unknowns(const Pattern& pattern, Index rank, const LraOptions& optio
   const Index m = Index(pattern.rows.size()), n = Index(pattern.cols.size());
   const Index in_mean = options.center ? n - rank : 0;
   return rank * (m + n - rank) + in_mean;
+}
+
+bool has_scarce_observations(const Pattern& pattern, Index rank, const LraOptions& options) {
+  constexpr Index kAmplePerUnknown = 2;  // an empirical choice
+  return pattern.count < kAmplePerUnknown * count_unknowns(pattern, rank, options);
 }
 
 bool is_determined_by_counts(Pattern pattern, Index rank, LraOptions options) {

@@ -37,6 +37,9 @@ inline Vector<double> column_offsets(const Pattern& pattern, const LraOptions& o
   return mean;
 }
 
+// For the entries of an earlier fit, which has NaN in the rows and columns that it left out.
+inline double finite_or_zero(double x) { return is_finite(x) ? x : 0; }
+
 // A point to start from, on all the columns of D. Either part may be absent.
 struct LraGuess {
   MatrixView<const double> L;
@@ -73,6 +76,9 @@ RowMatrix<double> fitted_table(const WeightedFit& fit);
 
 // The degrees of freedom of a fit of this rank.
 Index count_unknowns(const Pattern& pattern, Index rank, const LraOptions& options);
+
+// Whether the observations are too few beside those unknowns to rule out a wild fit.
+bool has_scarce_observations(const Pattern& pattern, Index rank, const LraOptions& options);
 
 // Necessary conditions for the observations to determine a fit of this rank.
 bool is_determined_by_counts(Pattern pattern, Index rank, LraOptions options);

@@ -253,6 +253,27 @@ std::vector<S> reflections_of_best_order(const JoinedResiduals<S>& residuals, do
   return reflections;
 }
 
+// Of the given process, only the level is fitted.
+template <class S>
+NoiseFit<S> fit_noise_level(const std::vector<Residual<S>>& records, Autoregression<S> process,
+                            double rounding) {
+  std::vector<Residual<S>> innovations;
+  double log_determinant = 0;
+  for (const Residual<S>& record : records) {
+    const InnovationFilter<S> whitening(process, record.values.size(), record.weights);
+    innovations.push_back({record.values, record.weights, {}});
+    whitening.apply(innovations.back().values);
+    log_determinant += whitening.log_determinant();
+  }
+  const JoinedResiduals<S> joined(innovations);
+  const double samples = double(joined.count * kRealsPerScalar<S>);
+  NoiseFit<S> noise = white_noise<S>(joined.columns.squaredNorm(), samples, rounding);
+  noise.log_determinant = log_determinant * kRealsPerScalar<S>;
+  noise.deviance += noise.log_determinant;
+  noise.process = std::move(process);
+  return noise;
+}
+
 }  // namespace
 
 void check_noise_options(const NoiseOptions& options) {
@@ -300,26 +321,6 @@ NoiseFit<S> white_noise(double squares, double samples, double rounding) {
 }
 
 template <class S>
-NoiseFit<S> fit_noise_level(const std::vector<Residual<S>>& records, Autoregression<S> process,
-                            double rounding) {
-  std::vector<Residual<S>> innovations;
-  double log_determinant = 0;
-  for (const Residual<S>& record : records) {
-    const InnovationFilter<S> whitening(process, record.values.size(), record.weights);
-    innovations.push_back({record.values, record.weights, {}});
-    whitening.apply(innovations.back().values);
-    log_determinant += whitening.log_determinant();
-  }
-  const JoinedResiduals<S> joined(innovations);
-  const double samples = double(joined.count * kRealsPerScalar<S>);
-  NoiseFit<S> noise = white_noise<S>(joined.columns.squaredNorm(), samples, rounding);
-  noise.log_determinant = log_determinant * kRealsPerScalar<S>;
-  noise.deviance += noise.log_determinant;
-  noise.process = std::move(process);
-  return noise;
-}
-
-template <class S>
 NoiseFit<S> fit_noise(const std::vector<Residual<S>>& records, std::optional<Index> order,
                       double rounding, double parameters) {
   JoinedResiduals<S> joined(records);
@@ -341,8 +342,6 @@ NoiseFit<S> fit_noise(const std::vector<Residual<S>>& records, std::optional<Ind
 #define ORTHOFIT_INSTANTIATE(S)                                                                 \
   template struct NoiseFit<S>;                                                                  \
   template NoiseFit<S> white_noise<S>(double, double, double);                                  \
-  template NoiseFit<S> fit_noise_level(const std::vector<Residual<S>>&, Autoregression<S>,      \
-                                       double);                                                 \
   template NoiseFit<S> fit_noise(const std::vector<Residual<S>>&, std::optional<Index>, double, \
                                  double);
 ORTHOFIT_INSTANTIATE(double)

@@ -58,11 +58,6 @@ template <class S>
 NoiseFit<S> fit_noise(const std::vector<Residual<S>>& records, std::optional<Index> order,
                       double rounding, double parameters = 0);
 
-// The same for a given process, of which only the level is fitted.
-template <class S>
-NoiseFit<S> fit_noise_level(const std::vector<Residual<S>>& records, Autoregression<S> process,
-                            double rounding);
-
 // The same for white noise, from the weighted sum of squares of this many real numbers.
 template <class S>
 NoiseFit<S> white_noise(double squares, double samples, double rounding);
@@ -78,5 +73,9 @@ double criterion_penalty(double parameters, double samples);
 // deviance by more than this. It is the criterion's price for the four parameters of an
 // oscillation: growth must be as evident as a mode must be to enter a fit at all.
 inline double decisive_deviance(double samples) { return 4 * std::log(samples); }
+
+// Evidence is plain, and needs no closer look, if it is this many times the decisive deviance.
+// Chance does not reach that, even where a linearisation or a variance is out by a factor of two.
+constexpr double kPlainEvidence = 4;
 
 }  // namespace orthofit

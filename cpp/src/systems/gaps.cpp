@@ -5,6 +5,10 @@
 namespace orthofit {
 namespace {
 
+// Filled values are wild if they make the range of a channel this many times as wide as that of its
+// observations. An empirical choice.
+constexpr double kWildWidth = 2;
+
 // Of one channel's parameters, over all the records.
 ChannelRange range_of(const SystemData& data, Index channel, const Vector<double>& parameters) {
   ChannelRange range;
@@ -28,7 +32,7 @@ std::optional<Vector<double>> modestly_filled(const SystemData& data, const Matr
   for (Index c = 0; c < data.inputs() + data.equations().p(); ++c) {
     const ChannelRange given = range_of(data, c, data.form().data.values);
     widths.push_back(given.width());
-    if (range_of(data, c, approx).width() > 2 * given.width()) is_wild = true;
+    if (range_of(data, c, approx).width() > kWildWidth * given.width()) is_wild = true;
   }
   if (!is_wild) return {};
 

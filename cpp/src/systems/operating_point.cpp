@@ -2,7 +2,7 @@
 
 #include "structured/search/starts.hpp"
 #include "systems/rest.hpp"
-#include "systems/restraint.hpp"
+#include "systems/slow_modes.hpp"
 
 namespace orthofit {
 namespace {

@@ -1,7 +1,7 @@
 #include "systems/repair.hpp"
 
 #include "structured/search/starts.hpp"
-#include "systems/restraint.hpp"
+#include "systems/slow_modes.hpp"
 #include "systems/stability.hpp"
 
 namespace orthofit {
@@ -24,8 +24,7 @@ constexpr Index kCautiousSteps = 20;
 std::optional<KernelFit<double>> decaying_fit(const std::vector<Matrix<double>>& starts,
                                               double decay, const AdoptedModel& model) {
   const SystemData& data = model.data();
-  const double largest = std::exp(-decay / data.longest_record());
-  return stable_fit(data.equations(), starts, largest, model.progress());
+  return stable_fit(data.equations(), starts, radius_of_decay(data, decay), model.progress());
 }
 
 // Redundant outputs leave some poles free, and those can make the matrices ill-conditioned. The

@@ -3,15 +3,13 @@
 #include "systems/ambiguity.hpp"
 #include "systems/gaps.hpp"
 #include "systems/repair.hpp"
+#include "systems/slow_modes.hpp"
 
 namespace orthofit {
 namespace {
 
 // Two radii of poles agree to this share, since rounding moves a double pole by about as much.
 constexpr double kSameRadius = 1e-7;
-// No simulation reproduces a mode that grows by exp(kHopelessGrowth) over the longest record, since
-// that is far more than 1 / epsilon.
-constexpr double kHopelessGrowth = 60;
 // Any finite pole is within this radius.
 constexpr double kAnyRadius = 1e300;
 
@@ -109,7 +107,7 @@ class ModelSelection {
     const double radius = equations_.pole_radius(fit.kernel());
     if (policy_ == PolePolicy::any) return radius <= kAnyRadius;
     if (policy_ == PolePolicy::stable) return radius <= 1;
-    return radius <= std::exp(kHopelessGrowth / data_.longest_record());
+    return radius <= hopeless_radius(data_);
   }
 
   // Finishes the descent, unless the poles are not allowed as they stand. Returns whether the

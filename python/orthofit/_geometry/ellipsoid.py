@@ -9,7 +9,7 @@ from .. import _core, _plots
 from .._arguments import (
     Names,
     as_member,
-    as_number,
+    as_penalty,
     as_real_array,
     by_word,
     column_names,
@@ -22,7 +22,7 @@ from .._iteration import iteration_options, warn_if_unfinished
 from .._progress import counting_iterations, counting_problems
 from .._results import make
 from .._stacks import flattened, optional_flattened, unflattened_fields
-from .._types import Array, Callback, OnFailure
+from .._types import Array, Callback, OnFailure, Penalty
 from .surfaces import EllipsoidResult, SphereResult, is_contour
 
 _METHODS = by_word(_core.QuadricMethod)
@@ -35,7 +35,7 @@ def fit_ellipsoid(
     *,
     weights: ArrayLike | None = None,
     method: Literal["geometric", "adjusted", "algebraic"] = "geometric",
-    penalty: float | Literal["auto"] = "auto",
+    penalty: Penalty = "auto",
     init: EllipsoidResult | None = None,
     max_iterations: int | None = None,
     tolerance: float | None = None,
@@ -76,7 +76,7 @@ def fit_ellipsoid(
         sets.check_start(init, EllipsoidResult)
     options: _core.EllipsoidOptions = {
         "method": as_member(method, "method", _METHODS),
-        "penalty": _as_penalty(penalty),
+        "penalty": as_penalty(penalty),
         "init": None if init is None else init._view(sets.leading),
         "iteration": iteration_options(max_iterations, tolerance, callback),
     }
@@ -94,7 +94,7 @@ def fit_sphere(
     points: ArrayLike,
     *,
     weights: ArrayLike | None = None,
-    penalty: float | Literal["auto"] = "auto",
+    penalty: Penalty = "auto",
     init: SphereResult | None = None,
     max_iterations: int | None = None,
     tolerance: float | None = None,
@@ -112,7 +112,7 @@ def fit_sphere(
     if init is not None:
         sets.check_start(init, SphereResult)
     options: _core.SphereOptions = {
-        "penalty": _as_penalty(penalty),
+        "penalty": as_penalty(penalty),
         "init": None if init is None else init._view(sets.leading),
         "iteration": iteration_options(max_iterations, tolerance, callback),
     }
@@ -123,15 +123,6 @@ def fit_sphere(
     result = make(SphereResult, fields)
     warn_if_unfinished(result, "fit_sphere")
     return result
-
-
-def _as_penalty(penalty: float | str) -> float | None:
-    """None leaves the solver's default."""
-    if not isinstance(penalty, str):
-        return as_number(penalty, "penalty")
-    if penalty != "auto":
-        raise ValueError(f"penalty is {penalty!r}; it must be 'auto' or a number")
-    return None
 
 
 class _PointSets:

@@ -11,26 +11,24 @@ from .._arguments import (
     Names,
     as_array,
     as_choice,
+    as_penalty,
     as_real_array,
     as_seed,
     as_unmasked,
-    by_name,
     column_names,
     continues_on_failure,
     is_plain,
     optional_integer,
     optional_number,
     paired,
-    row_names,
-    same_order,
     same_type,
 )
 from .._iteration import IterativeResult, iteration_options, warn_if_unfinished
 from .._progress import counting_iterations
 from .._results import make
 from .._storage import AddedFields
-from .._types import Array, Callback, OnFailure, Seed
-from .weights import NO_SCORE_MODEL, Penalty, as_penalty, entry_weights, shared_weights
+from .._types import Array, Callback, OnFailure, Penalty, Seed
+from .weights import NO_SCORE_MODEL, aligned_rows, entry_weights, shared_weights
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -90,12 +88,8 @@ class LraResult(IterativeResult):
         all its rows shared one `row_cov` or one row of `weights`; otherwise give it here. A
         frame's columns are matched by name.
         """
-        if weights is not None or row_cov is not None:
-            given = {"new_rows": new_rows, "weights": weights, "row_cov": row_cov}
-            new_rows, weights, row_cov = paired("...mn,...mn,nn", **given)
-            for name, value in given.items():
-                same_order(row_names(value), name, self._columns, "the fit")
-        rows = as_array(by_name(new_rows, "new_rows", self._columns), "new_rows")
+        new_rows, weights, row_cov = aligned_rows(self._columns, new_rows, weights, row_cov)
+        rows = as_array(new_rows, "new_rows")
         is_one_row = rows.ndim == 1
         matrix = rows[None] if is_one_row else as_array(rows, "new_rows", 2)
         matrix, L = same_type(matrix, self.L)

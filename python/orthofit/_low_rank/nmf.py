@@ -9,21 +9,19 @@ from .. import _core
 from .._arguments import (
     Names,
     as_integer,
+    as_penalty,
     as_real_array,
     as_unmasked,
-    by_name,
     column_names,
     continues_on_failure,
     paired,
-    row_names,
-    same_order,
 )
 from .._iteration import IterativeResult, iteration_options, warn_if_unfinished
 from .._progress import counting_iterations
 from .._results import make
 from .._storage import AddedFields
-from .._types import Array, Callback, OnFailure
-from .weights import NO_SCORE_MODEL, Penalty, as_penalty, entry_weights, shared_weights
+from .._types import Array, Callback, OnFailure, Penalty
+from .weights import NO_SCORE_MODEL, aligned_rows, entry_weights, shared_weights
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -63,12 +61,8 @@ class NmfResult(IterativeResult):
         leave them in doubt. The weights are those of the fit if all its rows shared them;
         otherwise give them here. A frame's columns are matched by name.
         """
-        if weights is not None:
-            given = {"new_rows": new_rows, "weights": weights}
-            new_rows, weights = paired("...mn,...mn", **given)
-            for name, value in given.items():
-                same_order(row_names(value), name, self._columns, "the fit")
-        rows = as_real_array(by_name(new_rows, "new_rows", self._columns), "new_rows")
+        new_rows, weights, _ = aligned_rows(self._columns, new_rows, weights)
+        rows = as_real_array(new_rows, "new_rows")
         is_one_row = rows.ndim == 1
         matrix = rows[None] if is_one_row else as_real_array(rows, "new_rows", 2)
         if weights is None and matrix.shape[1] == self.L.shape[1]:

@@ -1,14 +1,12 @@
-"""The arguments that `lra` and `nmf` share: weights for each entry, and the penalty."""
+"""What `lra` and `nmf` share: weights for each entry, new rows, and the score model."""
 
-from typing import Literal
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._arguments import as_number, as_unmasked
+from .._arguments import Names, as_unmasked, by_name, paired, row_names, same_order
 from .._types import Array
-
-Penalty = Literal["auto"] | float
 
 # The score model of a result that was stored before there was one. It shrinks nothing.
 NO_SCORE_MODEL = np.empty(0)
@@ -33,15 +31,16 @@ def shared_weights(weights: Array | None) -> Array | None:
     return weights[0].copy() if weights is not None and weights.strides[0] == 0 else None
 
 
-def as_penalty(penalty: Penalty) -> float | None:
-    """None stands for ``"auto"``."""
-    if isinstance(penalty, str):
-        if penalty != "auto":
-            raise ValueError(f"penalty is {penalty!r}; it must be 'auto' or a number")
-        return None
-    if penalty is None or isinstance(penalty, bool | np.bool_):
-        raise TypeError(f"penalty is {penalty!r}; it must be 'auto' or a number")
-    return as_number(penalty, "penalty")
+def aligned_rows(
+    columns: Names, new_rows: Any, weights: Any, row_cov: Any = None
+) -> tuple[Any, Any, Any]:
+    """The arguments of `transform`, matched by their labels to each other and to the fit."""
+    if weights is not None or row_cov is not None:
+        given = {"new_rows": new_rows, "weights": weights, "row_cov": row_cov}
+        new_rows, weights, row_cov = paired("...mn,...mn,nn", **given)
+        for name, value in given.items():
+            same_order(row_names(value), name, columns, "the fit")
+    return by_name(new_rows, "new_rows", columns), weights, row_cov
 
 
 def residual_score_model(sizes: Array) -> Array:

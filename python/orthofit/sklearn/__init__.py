@@ -1,7 +1,8 @@
 """scikit-learn estimators. They need the ``sklearn`` extra."""
 
+from ._nmf import WeightedNMF
+from ._pca import WeightedPCA
 from ._regressors import RLSRegressor, TLSRegressor
-from ._transformers import WeightedNMF, WeightedPCA
 
 __all__ = ["RLSRegressor", "TLSRegressor", "WeightedNMF", "WeightedPCA"]
 
