@@ -206,6 +206,22 @@ def test_rows_with_few_entries_are_shrunk(rng, transformer, share):
         assert error("auto") < min(0.6 * error(0), 0.5 * np.std(truth - truth.mean(axis=0)))
 
 
+@pytest.mark.parametrize("transformer", TRANSFORMERS)
+def test_an_estimator_stored_before_the_penalty_goes_on_without_one(gappy, transformer):
+    D = gappy[1]
+    model = transformer(penalty=0).fit(D)
+    added = {"penalty", "penalty_", "noise_variance_"}
+    kept = {"_feature_weights", "_n_features_out"}
+    old = transformer.__new__(transformer)
+    for name, value in vars(model).items():
+        if name in kept or not (name in added or name.startswith("_")):
+            setattr(old, name, value)
+    opened = pickle.loads(pickle.dumps(old))
+    assert opened.get_params() == model.get_params()
+    assert opened.penalty_ == 0
+    assert_allclose(opened.transform(D), model.transform(D))
+
+
 def test_the_score_of_complete_data_is_scikit_learns(linear):
     X = linear[0]
     for rank in range(1, 5):

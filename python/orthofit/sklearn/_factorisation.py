@@ -107,6 +107,14 @@ class Factorisation(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
             raise ValueError(f"X has {scores.shape[1]} columns; it must have {self.n_components_}")
         return scores @ self.components_ + getattr(self, "mean_", 0.0)
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """An estimator that was stored before there was a penalty goes on without one."""
+        if "penalty" not in state:
+            state = state | {"penalty": 0}
+            if "components_" in state:
+                state["penalty_"] = 0.0
+        super().__setstate__(state)
+
     @property
     def _shrinks(self) -> bool:
         return as_penalty(self.penalty) != 0

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from .. import nmf
+from .. import _core, nmf
+from .._low_rank.weights import NO_SCORE_MODEL
 from .._types import Array, Penalty
 from ._factorisation import Factorisation
 
@@ -34,8 +35,18 @@ class WeightedNMF(Factorisation):
     def _fit(self, D: Array, W: Array, by_row: Array) -> None:
         fit = self._factorise(nmf, D, W, self.n_components)
         self.components_ = fit.L
-        self._usual_scores = np.average(fit.P, axis=0, weights=by_row) if self._shrinks else 0.0
+        self._usual_scores = np.average(fit.P, axis=0, weights=by_row)
 
     def _scores(self, D: Array, W: Array | None) -> Array:
+        if not self._shrinks:
+            return self._least_squares_scores(D, W)
         scores = self._model.transform(D, weights=W, on_failure="nan")
         return np.where(np.isnan(scores), self._usual_scores, scores)
+
+    def _least_squares_scores(self, D: Array, W: Array | None) -> Array:
+        """An empty row gets scores of zero."""
+        no_scores = np.empty((0, self.n_components_))
+        scores = _core.nmf_scores(
+            D, no_scores, self.components_, NO_SCORE_MODEL, {"weights": W}, continue_on_failure=True
+        )
+        return np.nan_to_num(scores)

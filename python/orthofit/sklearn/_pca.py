@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state, check_scalar
+from sklearn.utils.validation import check_is_fitted
 
 from .. import _core, lra, lstsq
 from .._types import Array, Penalty, Seed
@@ -64,6 +65,7 @@ class WeightedPCA(Factorisation):
         The rows are Gaussian, with the variance of the fit along `components_`, and independent
         noise of the variance ``noise_variance_ / weights``. The weights are as in `transform`.
         """
+        check_is_fitted(self, "noise_variance_")
         D, W = self._new_rows(X, weights)
         W = self._usual_weights if W is None else W
         precisions = np.broadcast_to(W / self._least_noise, D.shape)
