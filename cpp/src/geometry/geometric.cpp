@@ -206,13 +206,12 @@ void GeometricFit::accept() {
   misfits_.push_back(current_.misfit);
 }
 
-void GeometricFit::finish() {
-  if (is_finite(current_.misfit) && current_.misfit > 0) {
-    const Index pairs = cloud_.size() - 1;
-    Vector<double>& weighted = current_.distances;
-    weighted.array() *= cloud_.weights.array().sqrt();
-    serial_correlation_ = weighted.head(pairs).dot(weighted.tail(pairs)) / current_.misfit;
-  }
+RowMatrix<double> GeometricFit::feet_in_z() const {
+  if (surface_ == Surface::sphere) return current_.feet;
+  return current_.feet * cloud_.spreads.asDiagonal();
+}
+
+void GeometricFit::release_workspace() {
   current_.feet.resize(0, 0);
   current_.distances.resize(0);
   current_.gradient_norms.resize(0);

@@ -37,10 +37,12 @@ class GeometricFit : public NonlinearProblem {
   // scale of the coefficients fixed. It is empty if there was none.
   const RowMatrix<double>& information() const { return information_; }
 
-  // Frees all that grows with the number of points. No step may follow.
-  void finish();
-  // After finish(): the correlation of each weighted distance with that of the next point.
-  double serial_correlation() const { return serial_correlation_; }
+  // Signed, in the cloud's z.
+  const Vector<double>& distances() const { return current_.distances; }
+  RowMatrix<double> feet_in_z() const;
+
+  // Frees the feet, the distances and all else that grows with the points. No step may follow.
+  void release_workspace();
 
  private:
   // A surface, with the projections of the points on it.
@@ -68,7 +70,6 @@ class GeometricFit : public NonlinearProblem {
   DampedSteps<double> steps_;
   std::vector<double> misfits_;
   RowMatrix<double> information_;
-  double serial_correlation_ = 0;
 };
 
 }  // namespace orthofit

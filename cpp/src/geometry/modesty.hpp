@@ -18,15 +18,15 @@ namespace orthofit {
 // v for independent noise: the points less the parameters, and at least 1.
 double nominal_freedom(const Cloud& cloud, Surface surface);
 
-// v for a finished fit. It is less if the distances of successive points are correlated, as along
-// an outline that is no ellipse.
+// v for a fit. It is less if the distances of neighbouring points are correlated, as along an
+// outline that is no ellipse.
 double effective_freedom(const Cloud& cloud, Surface surface, const GeometricFit& fit);
 
 inline double size_exponent(double penalty, double freedom) {
   return penalty / (freedom + penalty);
 }
 
-// For a finished fit without a penalty. False if it is open, a giant whose size the points do not
+// For a minimum without a penalty. False if it is open, a giant whose size the points do not
 // bound, or a sliver within their noise.
 bool is_determined(const Cloud& cloud, Surface surface, const GeometricFit& fit);
 

@@ -70,7 +70,7 @@ class SurfacePolicy final : public MultistartPolicy<SurfaceDescent> {
                Progress& progress) override {
     const CostKind kind = goal_.size_exponent > 0 ? CostKind::auxiliary : CostKind::callers;
     fit.descend(progress, Stage::to_the_end().with(kind));
-    fit.problem().finish();
+    fit.problem().release_workspace();
   }
 
   void observe(const SurfaceDescent& fit) override {

@@ -105,6 +105,14 @@ def test_the_ellipse_of_a_bent_outline_does_not_grow_with_its_points():
         assert fit.semi_axes[0] < 10
 
 
+def test_a_bent_outline_stays_modest_in_any_order(rng):
+    angle = np.linspace(0, 2 * np.pi, 400, endpoint=False)
+    outline = np.c_[3 * np.cos(angle), 0.4 * np.sin(angle) + np.cos(2 * angle)]
+    wedge = np.c_[np.cos(angle / 2), abs(np.cos(angle / 2))]
+    for points in outline, wedge:
+        assert of.fit_ellipsoid(rng.permutation(points)).semi_axes[0] < 10
+
+
 def test_exact_points_on_other_conics():
     assert not of.fit_ellipsoid(np.c_[np.sinh(T), np.cosh(T)]).unique
     with pytest.raises(of.NoSolutionError, match="lie on a parabola"):
