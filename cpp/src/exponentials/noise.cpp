@@ -15,9 +15,23 @@ constexpr Index kLargestAllowance = 1 << 20;
 constexpr Index kAllowanceSteps = 2;
 // It is left out if a scaled column of the Jacobian is within this of the span of the others.
 constexpr double kDependentColumn = 1e-12;
-// The noise of a long record is white if that of this many samples at its start is. They would show
-// a correlation of 0.03, and a smaller one changes a standard error by less than 3 %.
+// The noise of a long record is white if that of kExcerpt samples is, which are taken in kPieces
+// from all along it. They would show a correlation of 0.03, and a smaller one changes a standard
+// error by less than 3 %.
 constexpr Index kExcerpt = 16384;
+constexpr Index kPieces = 16;
+
+// The pieces end to end. Their few joints do not hide a correlation.
+template <class Values>
+auto excerpt_of(const Values& values) {
+  constexpr Index kPiece = kExcerpt / kPieces;
+  Vector<typename Values::Scalar> excerpt(kExcerpt);
+  for (Index i = 0; i < kPieces; ++i) {
+    const Index first = i * (values.size() - kPiece) / (kPieces - 1);
+    excerpt.segment(i * kPiece, kPiece) = values.segment(first, kPiece);
+  }
+  return excerpt;
+}
 
 template <class S>
 Vector<S> filtered(const InnovationFilter<S>& whitening, Vector<S> values) {
@@ -90,8 +104,13 @@ bool NoiseEstimator<S>::is_plainly_white(const PoleFit<S>& fit, const S* fitted)
   if (!fitted || plain_.length < 2 * kExcerpt) return false;
   const Record<S>& record = plain_.records[0];
   Residuals excerpt(1);
-  excerpt[0].values = record.data().head(kExcerpt) - Eigen::Map<const Vector<S>>(fitted, kExcerpt);
-  excerpt[0].weights = record.weight_view().segment(0, kExcerpt);
+  excerpt[0].values =
+      excerpt_of(record.data() - Eigen::Map<const Vector<S>>(fitted, record.length));
+  Vector<double> weights;
+  if (record.weights) {
+    weights = excerpt_of(map(record.weight_view()));
+    excerpt[0].weights = vector_view(weights);
+  }
   const NoiseFit<S> noise = fit_noise(excerpt, {}, /*rounding=*/0);
   const bool is_mostly_observed = 2 * noise.samples > double(kExcerpt * kRealsPerScalar<S>);
   return is_mostly_observed && noise.order() == 0;

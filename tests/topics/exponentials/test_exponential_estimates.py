@@ -307,3 +307,14 @@ def test_an_earlier_pickle_has_unknown_noise():
     noise = pickle.loads(stored["exponentials"][0]).noise
     assert noise.order == 0
     assert np.isnan(noise.sigma)
+
+
+@pytest.mark.parametrize("weights", [None, 2.0])
+def test_colour_that_begins_late_in_a_long_record_is_seen(rng, weights):
+    noise = rng.standard_normal(60_000)
+    noise[20_000:] = lfilter([0.44], [1, -0.9], noise[20_000:])
+    w = np.cos(0.05 * np.arange(60_000)) + 0.3 * noise
+    weights = weights and np.full(60_000, weights)
+    fit, as_white = (of.fit_exponentials(w, 2, weights=weights, noise=n) for n in ("auto", "white"))
+    assert fit.noise.order > 0
+    assert fit.stderr.frequencies > 2.5 * as_white.stderr.frequencies
