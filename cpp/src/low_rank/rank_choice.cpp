@@ -17,6 +17,10 @@ constexpr int kMostSteps = 200;
 constexpr double kLeastMargin = 4;
 constexpr double kFalseGaps = 1e-3;
 
+// Columns add up to zero if their sum is below this share of what independent ones would give. That
+// allows for data that was rounded afterwards.
+constexpr double kCentredShare = 1e-3;
+
 // The t of a value, if it is above the largest that noise alone gives.
 std::optional<double> strength(double x, double aspect) {
   const double middle = (x - 1 - aspect) / 2;
@@ -59,24 +63,26 @@ bool has_plain_gap(const Vector<double>& squares, Index rank, double m) {
   return squares[rank - 1] > margin * largest_by_noise;
 }
 
+// A column of zeros has no noise, but says nothing of the noise in the others. Nor does the zero
+// singular value of columns that add up to zero, as they do once each row has been centred.
 template <class S>
-Index count_nonzero_lines(MatrixView<const S> X) {
+Index count_independent_columns(MatrixView<const S> X) {
   Index count = 0;
   for (Index j = 0; j < X.cols; ++j) {
     if (!map(X.col(j)).isZero(0)) ++count;
   }
-  return count;
+  const bool add_up_to_zero = map(X).rowwise().sum().norm() < kCentredShare * map(X).norm();
+  return add_up_to_zero ? count - 1 : count;
 }
 
 }  // namespace
 
 template <class S>
 Index supported_rank(MatrixView<const S> X, Index independent_rows, const RankTarget& target) {
-  // A line of zeros has no noise, but says nothing of the noise in the others.
-  const Index cols = count_nonzero_lines(X);
-  const Index zero_rows = X.rows - count_nonzero_lines(X.transposed());
+  const Index cols = count_independent_columns(X);
   const bool is_centred_or_reduced = independent_rows != X.rows;
-  const Index rows = is_centred_or_reduced ? independent_rows : X.rows - zero_rows;
+  const Index rows =
+      is_centred_or_reduced ? independent_rows : count_independent_columns(X.transposed());
   const Index n = std::min({rows, cols, X.rows});
   if (n <= 0) return 0;
 

@@ -378,6 +378,17 @@ def test_the_rank_is_chosen(rng, shape, rank, center):
     assert of.lra(rotated, center=center).rank == rank
 
 
+@pytest.mark.parametrize("shape", [(200, 20), (20, 200), (40, 40)])
+@pytest.mark.parametrize("axes", [[0], [1], [0, 1]])
+def test_centring_beforehand_does_not_pass_for_exact_data(rng, shape, axes):
+    truth = normal(rng, shape[0], 3) @ normal(rng, 3, shape[1])
+    D = truth + 0.3 * normal(rng, *shape)
+    for axis in axes:
+        truth, D = (table - table.mean(axis, keepdims=True) for table in (truth, D))
+    for table in truth, D, D.round(4):
+        assert of.lra(table).rank == of.lra(table, center=True).rank == 3
+
+
 @pytest.mark.parametrize("share", [0, 0.2])
 def test_correlated_noise_adds_nothing_to_the_rank(rng, share):
     covariance = 0.1 * 0.95 ** abs(np.arange(10)[:, None] - np.arange(10))
