@@ -10,12 +10,6 @@ namespace {
 // that slow poles amplify, so that exact data demands nothing by those alone.
 constexpr double kLeastNoise = 1e-10;
 
-// Noise explains a gain only if the cost without it is at most kMostAbsorbed times higher, and the
-// whitened deviance at most kWhitenedFactor thresholds higher. That factor is above 1 because least
-// squares leaves larger innovations than the likelihood would. Both are empirical.
-constexpr double kMostAbsorbed = 10;
-constexpr double kWhitenedFactor = 3;
-
 // The gaps of an input are unknowns too, if an output is observed beside them.
 Index fitted_inputs(const SystemData& data, Index record) {
   const Vector<double>& weights = data.given_weights();
@@ -204,15 +198,8 @@ double Residuals::excess_deviance(const SystemData& other_data, const KernelFit<
   return std::min(in_white_noise, deviance_of(gain, variance_along({other_data, other})));
 }
 
-// A fit that has absorbed the slow part of the noise no longer shows it. So this is a score test,
-// which takes the noise from the residuals of the simpler fit. A true mode would pass for noise
-// there too, however strong it is, which is why the gain must also be modest.
-bool Residuals::may_have_absorbed(const KernelFit<double>& simpler, double threshold) const {
-  if (!(simpler.cost() <= kMostAbsorbed * cost_)) return false;
-  const Residuals others(*data_, simpler);
-  const double loss = others.whitened_deviance() - whitened_deviance();
-  if (loss > kWhitenedFactor * threshold) return false;
-  return simpler.cost() - cost_ <= threshold * others.variance_along(*this);
+double Residuals::score_against(const Residuals& simpler) const {
+  return (simpler.cost_ - cost_) / std::max(simpler.variance_along(*this), least_variance_);
 }
 
 // With noisy inputs, the corrections have neither the level nor the colour of the noise. The levels

@@ -49,8 +49,9 @@ class Residuals {
     return excess_deviance(other_data, other, threshold) > threshold;
   }
 
-  // Whether all that this fit gains over a simpler one of the same data could be coloured noise.
-  bool may_have_absorbed(const KernelFit<double>& simpler, double threshold) const;
+  // The gain over a simpler fit of the same data, as a deviance under the noise that the simpler
+  // fit leaves. That is a score test. It sees the slow noise that this fit may have absorbed.
+  double score_against(const Residuals& simpler) const;
 
   // The deviance in the caller's units, for white noise of a free level in each channel.
   double white_deviance() const;

@@ -11,6 +11,13 @@ namespace {
 // least this many times higher. It then explains more than all that the model misses.
 constexpr double kDominantRatio = 2;
 
+// A true mode passes for noise in a score test, however strong it is. So noise explains a gain only
+// if the cost without it is at most kMostAbsorbed times higher, and the whitened deviance at most
+// kWhitenedFactor thresholds higher. That factor is above 1 because least squares leaves larger
+// innovations than the likelihood would. Both are empirical.
+constexpr double kMostAbsorbed = 10;
+constexpr double kWhitenedFactor = 3;
+
 // A start needs no descent if its deviance is at most this much higher: two standard errors.
 constexpr double kChanceDeviance = 4;
 // A trial descends from this many starts, by at most kTrialSteps at each stiffness. Both are
@@ -136,7 +143,7 @@ class Restraint {
 
     double threshold = is_plainly_there ? std::log(residuals().samples()) : decisive();
     // A mode that may be noise must die out, provided that it is then better than none.
-    if (residuals().may_have_absorbed(replaced, decisive())) {
+    if (may_be_noise(mode, replaced)) {
       threshold = std::max(threshold, residuals().excess_deviance(data_, replaced, threshold));
     }
     if (is_impossible(data_, mode.pole)) threshold = kInfinity;
@@ -145,13 +152,26 @@ class Restraint {
     return try_from_best(std::move(starts), allowance, threshold);
   }
 
+  // Whether all that the mode gains over a fit without it could be coloured noise. A growing mode
+  // is not saved by leaving smaller innovations: it can do that by following the future of the
+  // inputs.
+  bool may_be_noise(const SlowMode& mode, const KernelFit<double>& without) const {
+    if (!(without.cost() <= kMostAbsorbed * current().cost())) return false;
+    const Residuals simpler(data_, without);
+    const double score = residuals().score_against(simpler);
+    if (mode.grows()) return score <= decisive_for_growth(data_, residuals());
+    const double loss = simpler.whitened_deviance() - residuals().whitened_deviance();
+    return score <= decisive() && loss <= kWhitenedFactor * decisive();
+  }
+
   // Takes a start as it is, provided that the other modes had converged.
   bool hold_as_it_is(const KernelFit<double>& start, PoleAllowance allowance) {
     const Index iterations = current().loop().iterations().count();
     const bool had_converged = iterations < progress_.options().max_iterations;
     const Matrix<double> R = start.kernel();
-    if (!had_converged || !obeys(data_, R, allowance) || !data_.meets_exact_entries(R))
+    if (!had_converged || !obeys(data_, R, allowance) || !data_.meets_exact_entries(R)) {
       return false;
+    }
     hold({start, allowance, std::nullopt});
     return true;
   }

@@ -20,6 +20,15 @@ constexpr double kSureFactor = 10;
 // The Jacobian gets a ridge of this share of its norm, for steps that the data leaves open.
 constexpr double kJacobianRidge = 1e-14;
 
+// An oscillation has an amplitude for its sine and one for its cosine.
+constexpr double kAmplitudes = 2;
+
+// What so many free amplitudes gain by fitting noise is chi-squared. Its mean is their number,
+// which it seldom exceeds by more than this.
+double spread_of_gain(double amplitudes, const Residuals& residuals) {
+  return 2 * std::sqrt(amplitudes * std::log(residuals.samples()));
+}
+
 // The standard error of the modulus of each slow pole, the largest first, for noise of variance 1.
 Vector<double> modulus_errors(const SystemData& data, const Matrix<double>& R) {
   const Matrix<double> directions = completed_rows(R).bottomRows(R.cols() - R.rows());
@@ -66,12 +75,17 @@ bool is_impossible(const SystemData& data, Complex z) {
   return std::abs(z) > std::max(kFastestGrowth, hopeless_radius(data));
 }
 
-// The gain of k spare amplitudes is chi-squared, and seldom above its mean by more than
-// 2 sqrt(k log(samples)).
 double decisive_for_mode(const SystemData& data, const Residuals& residuals) {
-  const double samples = residuals.samples();
-  const double amplitudes = 2 * double(data.records().size() - 1);
-  return decisive_deviance(samples) + 2 * std::sqrt(amplitudes * std::log(samples));
+  const double amplitudes = kAmplitudes * double(data.records().size() - 1);
+  return decisive_deviance(residuals.samples()) + spread_of_gain(amplitudes, residuals);
+}
+
+double decisive_for_growth(const SystemData& data, const Residuals& residuals) {
+  const Index further_records = Index(data.records().size()) - 1;
+  const Index further_channels = data.inputs() + data.equations().p() - 1;
+  const double amplitudes = kAmplitudes * double(further_records + further_channels);
+  return decisive_deviance(residuals.samples()) + amplitudes +
+         spread_of_gain(amplitudes, residuals);
 }
 
 Matrix<double> without_slow_mode(const SystemData& data, const Matrix<double>& R, Complex z) {

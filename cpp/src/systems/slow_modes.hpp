@@ -28,6 +28,9 @@ bool is_impossible(const SystemData& data, Complex z);
 // The deviance by which the data demands a mode. It rises with the number of records, in each of
 // which the mode has free amplitudes.
 double decisive_for_mode(const SystemData& data, const Residuals& residuals);
+// The score by which it demands a growing one. That also pays for its amplitudes in each input and
+// each further output, since growth that only fits the noise does the most harm.
+double decisive_for_growth(const SystemData& data, const Residuals& residuals);
 
 // The kernel with the dynamics of R, but with its pole z moved to where it soon dies out. Its
 // conjugate goes too, unless they are near 1, where a pair may stand for two real poles.

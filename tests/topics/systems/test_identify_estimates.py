@@ -138,6 +138,15 @@ class TestPoles:
         assert fit.restrained
         assert relative_error(fit.simulate(u), plant(u)) < 0.15
 
+    @pytest.mark.parametrize(("cut", "lag"), [(101, 3), (121, 3), (135, 3), (152, 4)])
+    def test_growth_does_not_follow_a_drifting_disturbance(self, cut, lag):
+        """US consumption and investment, from the Bureau of Economic Analysis, as GDP drives them."""
+        economy = macrodata.load().data
+        u, y = economy["realgdp"].to_numpy(), economy[["realcons", "realinv"]].to_numpy()
+        fit = of.identify(u[:cut], y[:cut], lag)
+        assert abs(poles(fit)).max() <= 1 + 1e-7
+        assert (relative_error(fit.simulate(u, fit.x0), y) < 1).all()
+
     def test_spare_states_do_not_fill_gaps_wildly(self, rng):
         for _ in range(10):
             u = normal(rng, 200)
