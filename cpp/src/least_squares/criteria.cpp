@@ -70,7 +70,8 @@ double Criteria::corner_score(double root) const {
   }
   const double a = mu_j2 / j1;
   const double e = e_mu_j2 / mu_j2;
-  return -a * (1 - e - a * e) / (e * std::pow(1 + a * a, 1.5));
+  const double secant_squared = 1 + a * a;
+  return -a * (1 - e - a * e) / (e * secant_squared * std::sqrt(secant_squared));
 }
 
 // Component i has the variance of the noise over 1 - f_i, and that variance is eliminated.

@@ -4,6 +4,7 @@
 #include "least_squares/selection.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include "base/checks.hpp"
 
@@ -46,7 +47,14 @@ constexpr double kCornerGrowth = 4;
 enum class ScanRange { singular_values, beyond };
 
 // The Chebyshev points of the second kind, ascending from -1 to 1.
-double node(int i) { return -std::cos(kPi * i / (kNodes - 1)); }
+double node(int i) {
+  static const std::array<double, kNodes> nodes = [] {
+    std::array<double, kNodes> all;
+    for (int k = 0; k < kNodes; ++k) all[k] = -std::cos(kPi * k / (kNodes - 1));
+    return all;
+  }();
+  return nodes[i];
+}
 
 // The polynomial through the values at the nodes, by the barycentric formula.
 double interpolate(const std::vector<double>& values, double at) {
@@ -175,20 +183,33 @@ double most_likely_root(const Spectrum& spectrum, const Criteria& criteria) {
                      scores_of(criteria, &Criteria::deviance));
 }
 
-// By chance, a criterion may have its valley or its corner near interpolation. The likelihood
-// weighs all the components alike, so it may ask for more smoothing where the residual has the
-// smaller half of the degrees of freedom. It needs less evidence where that is very few.
-double raised_if_unlikely(const Spectrum& spectrum, const Criteria& criteria, double root) {
-  const double freedom = criteria.residual_freedom(root);
-  const double all_freedom = double(spectrum.spare) + double(spectrum.values.size());
-  const bool is_rough = freedom < kLeastResidualFreedom;
-  if (!is_rough && freedom >= all_freedom / 2) return root;
-
-  const double likeliest = most_likely_root(spectrum, criteria);
-  const double evidence = criteria.deviance(root) - criteria.deviance(likeliest);
+// The likeliest root, if that is higher, is clearly more likely, and loses no signal. It needs less
+// evidence where the residual has very few degrees of freedom.
+double raised_to(const Criteria& criteria, double root, double likeliest) {
+  const bool is_rough = criteria.residual_freedom(root) < kLeastResidualFreedom;
   const double needed = is_rough ? kOneStandardError : kSignificantDeviance;
+  const double evidence = criteria.deviance(root) - criteria.deviance(likeliest);
   const bool needs_more = likeliest > root && evidence > needed;
   return needs_more && !criteria.has_signal_between(root, likeliest) ? likeliest : root;
+}
+
+// By chance, a criterion may have its valley or its corner near interpolation, where the residual
+// has the smaller half of the degrees of freedom. The likelihood weighs all the components alike.
+double raised_if_unlikely(const Spectrum& spectrum, const Criteria& criteria, double root) {
+  const double all_freedom = double(spectrum.spare) + double(spectrum.values.size());
+  const double ample = std::max(kLeastResidualFreedom, all_freedom / 2);
+  if (criteria.residual_freedom(root) >= ample) return root;
+  return raised_to(criteria, root, most_likely_root(spectrum, criteria));
+}
+
+// Under strong noise the true corner is faint, and a component that is small by chance makes a
+// sharper one far below it. The solution there is still mostly noise.
+double supported_corner(const Spectrum& spectrum, const Criteria& criteria, double sharpest) {
+  const double likeliest = most_likely_root(spectrum, criteria);
+  const bool is_mostly_noise =
+      criteria.penalty_growth(likeliest) > kCornerGrowth * criteria.penalty_growth(sharpest);
+  if (is_mostly_noise) return raised_to(criteria, sharpest, likeliest);
+  return raised_if_unlikely(spectrum, criteria, sharpest);
 }
 
 double supported_root(const Spectrum& spectrum, const Criteria& criteria,
@@ -224,11 +245,11 @@ double corner_root(const Spectrum& spectrum, bool floor_shows_noise) {
   const double sharpest = sharpest_root(spectrum);
   const bool bends_as_an_L = criteria.corner_score(sharpest) < 0;
   const bool is_corner = bends_as_an_L && criteria.penalty_growth(sharpest) > kCornerGrowth;
-  if (is_corner && !floor_shows_noise) return raised_if_unlikely(spectrum, criteria, sharpest);
+  if (is_corner && !floor_shows_noise) return supported_corner(spectrum, criteria, sharpest);
 
   const double validated = gcv_root(spectrum, Minimum::supported);
   if (is_corner && !criteria.has_signal_between(validated, sharpest)) {
-    return raised_if_unlikely(spectrum, criteria, sharpest);
+    return supported_corner(spectrum, criteria, sharpest);
   }
 
   // Cross-validation is itself a guess unless the data shows that it has noise.

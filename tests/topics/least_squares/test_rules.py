@@ -84,6 +84,14 @@ def test_the_last_components_of_a_square_system_make_no_corner(rng):
     assert np.median(errors(problems, "lcurve-global")) > 2
 
 
+@pytest.mark.parametrize("rows", [30, 90])
+def test_strong_noise_makes_no_false_corner(rng, rows):
+    t = np.linspace(0, 1, 30)
+    A, x = np.exp(-50 * (np.linspace(0, 1, rows)[:, None] - t) ** 2), np.sin(np.pi * t)
+    problems = [(A, rng.normal(A @ x, 3 * np.mean(A @ x)), None, x) for _ in range(60)]
+    assert errors(problems, "lcurve").max() < 5 < 1e3 < errors(problems, "lcurve-global").max()
+
+
 def test_an_l_curve_leaves_a_nearly_orthogonal_system_alone(rng):
     A = np.eye(20) + 0.02 * normal(rng, 20, 20)
     problems = [(A, A @ x, None, x) for x in normal(rng, 21, 20)]
