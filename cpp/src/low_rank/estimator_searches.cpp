@@ -3,6 +3,7 @@
 #include "base/orders.hpp"
 #include "linalg/product.hpp"
 #include "low_rank/estimator.hpp"
+#include "low_rank/heavy_weights.hpp"
 #include "low_rank/mixed_units.hpp"
 #include "optim/chi_squared.hpp"
 
@@ -78,6 +79,9 @@ std::optional<LraEstimator::Minimum> LraEstimator::minimise_if_exact(Search sear
   const RowMatrix<double> weights = data_.entry_weights(pattern_, *of_lines);
   Pattern equalised = pattern_;
   equalised.noise = independent_noise(view(weights));
+  // Many zeros can make those weights stiff. Their continuation would not keep to the budget.
+  const bool is_stiff = WeightStages(equalised, column_offsets(equalised, options_)).count() > 0;
+  if (is_stiff) return minimise(search, pattern_);
   const std::optional<Minimum> found = minimise(search, equalised);
   if (!found || !found->fit.is_exact) return {};
   const EarlierLraFit point(found->core, found->fit);
