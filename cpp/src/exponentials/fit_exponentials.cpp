@@ -188,6 +188,12 @@ ExponentialSummary compiled::fit_exponentials(VectorView<const S> w, std::option
       options.method == ExponentialMethod::ml
           ? likeliest_estimate(signal, order, initial_poles<S>(options), options, progress, summary)
           : classical_estimate(signal, order, options, progress);
+  const bool is_classical = options.method != ExponentialMethod::ml;
+  if (is_classical && !meets_exact_samples(signal, estimate.fit)) {
+    set_no_solution(summary,
+                    "the modes that this method finds cannot pass through the exact samples; use "
+                    "the method \"ml\"");
+  }
   if (summary.ok()) write_results(data, signal, estimate, options, progress, approx, summary);
   return summary;
 }

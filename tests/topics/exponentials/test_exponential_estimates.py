@@ -222,6 +222,13 @@ def test_a_tone_has_errors_beside_a_trend_in_coloured_noise(rng):
     assert 0.6 < z.std() < 1.4
 
 
+def test_a_classical_method_reports_an_exact_sample_that_it_cannot_meet(rng):
+    w = 0.5 ** np.arange(200) + 1e-3 * rng.standard_normal(200)
+    weights = np.where(np.arange(200) == 150, np.inf, 1)
+    with pytest.raises(of.NoSolutionError, match="cannot pass through the exact samples"):
+        of.fit_exponentials(w, 1, weights=weights, method="esprit")
+
+
 def test_exact_samples_demand_growth():
     fit = of.fit_exponentials([1, 3, 1.5], 1, weights=[np.inf, np.inf, 1])
     assert_allclose(fit.predict([0, 1, 2]), [1, 3, 9])
