@@ -1,5 +1,6 @@
 #include "exponentials/growth.hpp"
 
+#include "exponentials/late_growth.hpp"
 #include "exponentials/search.hpp"
 #include "optim/noise_model.hpp"
 
@@ -14,6 +15,8 @@ constexpr double kMostSteadyGrowth = 0.25;
 // A mode that may grow is free up to this many times its rate. That is a standard error or more for
 // a rate that is demanded, and gives a spare mode beside it little room to grow faster.
 constexpr double kRoomToMove = 1.25;
+// Modes whose rates are within this factor are seen in much the same samples. An empirical choice.
+constexpr double kSameSpeed = 3;
 
 template <class S>
 double deviance_of_cost(const Signal<S>& signal, const PoleFit<S>& fit, double rise) {
@@ -96,6 +99,34 @@ GrowingPoles growing_poles(const Signal<S>& signal, const PoleFit<S>& fit) {
   };
   std::stable_sort(growing.begin(), growing.end(), is_weaker);
   return growing;
+}
+
+// Leaves out the fastest of the growing poles, for as long as they fail the test of
+// late_growth.hpp.
+template <class S>
+void drop_late_glitches(const Signal<S>& signal, const PoleFit<S>& fit, GrowingPoles& growing,
+                        Progress& progress) {
+  if (is_exact_fit(fit)) return;
+  Poles remaining = fit.poles();
+  while (!growing.empty()) {
+    double largest = 1;
+    for (const GrowingPole& mode : growing) largest = std::max(largest, std::abs(mode.pole));
+    const auto is_on_trial = [&](Complex pole) {
+      return !is_slow(pole, signal.length) &&
+             kSameSpeed * std::log(std::abs(pole)) >= std::log(largest);
+    };
+    const auto is_in_doubt = [&](const GrowingPole& mode) {
+      return is_on_trial(mode.pole) && !(mode.evidence > kPlainEvidence);
+    };
+    if (std::none_of(growing.begin(), growing.end(), is_in_doubt)) return;
+    Poles fast, others;
+    std::partition_copy(remaining.begin(), remaining.end(), std::back_inserter(fast),
+                        std::back_inserter(others), is_on_trial);
+    if (growth_predicts_the_end(signal, fast, others, progress)) return;
+    const auto has_failed = [&](const GrowingPole& mode) { return is_on_trial(mode.pole); };
+    growing.erase(std::remove_if(growing.begin(), growing.end(), has_failed), growing.end());
+    remaining = std::move(others);
+  }
 }
 
 GrowingPoles those_without_trial(const GrowingPoles& growing) {
@@ -187,6 +218,7 @@ BoundedFit<S> with_demanded_growth(const Signal<S>& signal, BoundedFit<S> given,
     return result;
   };
   GrowingPoles growing = growing_poles(signal, given.fit);
+  drop_late_glitches(signal, given.fit, growing, progress);
   BoundedFit<S> best = fit_with(growing, given.fit, reach);
   const GrowingPoles sure = those_without_trial(growing);
   if (sure.size() == growing.size()) return best;

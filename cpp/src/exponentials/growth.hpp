@@ -24,7 +24,8 @@ enum class Reach { descent, search };
 
 // Lets a mode grow only if the data demands it: holding it to the unit circle must raise the
 // deviance decisively, and the data must determine its rate. The second condition refuses a mode
-// that serves only to meet a jump in the last few samples.
+// that serves only to meet a jump in the last few samples. Unless it is plain, fast growth must
+// also pass the test of late_growth.hpp.
 template <class S>
 BoundedFit<S> with_demanded_growth(const Signal<S>& signal, BoundedFit<S> given, Reach reach,
                                    Progress& progress);

@@ -190,6 +190,29 @@ def test_growth_is_kept_where_the_noise_is_quiet(rng):
     assert_allclose(of.fit_exponentials(w, 2).dampings, 1 / 5000, rtol=0.25)
 
 
+@pytest.mark.parametrize("order", [None, 8])
+@pytest.mark.parametrize("glitch", ["outlier", "step", "burst"])
+def test_a_late_glitch_is_not_taken_for_growth(rng, glitch, order):
+    t = np.arange(100)
+    clean = np.exp(-t / 80) * np.cos(0.3 * t) + 0.6 * np.cos(1.1 * t)
+    for start in range(72, 79):
+        noise = 0.1 * rng.standard_normal(80)
+        if glitch == "burst":
+            noise[start:] *= 20
+        else:
+            noise[start : start + 1 if glitch == "outlier" else 80] += 5
+        assert abs(of.fit_exponentials(clean[:80] + noise, order).predict(t)).max() < 30
+
+
+@pytest.mark.parametrize("order", [None, 4])
+def test_fast_modes_that_emerge_late_are_kept(rng, order):
+    t = np.arange(-99, 1)
+    clean = np.exp(0.2 * t) * np.cos(0.7 * t) + np.exp(0.1 * t) * np.sin(1.7 * t)
+    for _ in range(5):
+        fit = of.fit_exponentials(clean + 0.01 * rng.standard_normal(100), order)
+        assert_allclose(fit.dampings, [0.2, 0.1], rtol=0.1)
+
+
 def test_exact_growth_is_kept():
     assert_allclose(of.fit_exponentials([1, 2], 1).predict(4), 16)
     assert_allclose(of.fit_exponentials([1, 1, 2, 3, 5]).predict([5, 6]), [8, 13])
