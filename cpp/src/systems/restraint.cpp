@@ -133,12 +133,14 @@ class Restraint {
     const double strength = residuals().excess_deviance(data_, *mode.removed, decisive());
     const bool is_spare = strength <= decisive() && hold_as_it_is(*mode.removed, without);
     if (is_spare) return true;
-    const bool is_plainly_there = strength > kPlainEvidence * decisive();
+
+    const bool is_plainly_there = !mode.is_glitch && strength > kPlainEvidence * decisive();
     // Only another mode that lasts could make up for one that is plainly there.
     const bool is_alone =
         is_plainly_there && without.lasting == 0 && !is_far_outside(data_, mode.pole);
     KernelFit<double> replaced = *mode.removed;
-    const bool is_replaceable = !is_alone && try_from(replaced, without, decisive());
+    const bool is_replaceable =
+        !is_alone && try_from(replaced, without, mode.is_glitch ? kInfinity : decisive());
     if (is_replaceable) return true;
 
     double threshold = is_plainly_there ? std::log(residuals().samples()) : decisive();
@@ -146,7 +148,7 @@ class Restraint {
     if (may_be_noise(mode, replaced)) {
       threshold = std::max(threshold, residuals().excess_deviance(data_, replaced, threshold));
     }
-    if (is_impossible(data_, mode.pole)) threshold = kInfinity;
+    if (mode.is_glitch || is_impossible(data_, mode.pole)) threshold = kInfinity;
     std::vector<KernelFit<double>> starts = moved_starts(mode, penalised_slow_radius(data_));
     if (!is_alone) add_distant_starts(mode, allowance, starts);
     return try_from_best(std::move(starts), allowance, threshold);

@@ -1,5 +1,6 @@
 #include "systems/slow_modes.hpp"
 
+#include "systems/late_glitch.hpp"
 #include "systems/stability.hpp"
 
 namespace orthofit {
@@ -114,12 +115,16 @@ std::vector<SlowMode> doubtful_modes(const SystemData& data, const Matrix<double
     SlowMode mode;
     mode.pole = z;
     mode.is_crowded = is_near_one(data, z) && near_one > 1;
+    mode.is_glitch =
+        mode.grows() && !residuals.is_exact() && fits_only_the_end(data, R, residuals, z, progress);
+    const auto surely_exceeds = [&](double radius) {
+      return !mode.is_glitch && is_surely_beyond(data, residuals, z, errors[i], radius);
+    };
     // The cost is far from quadratic in a pole that is far outside, and in poles that crowd at 1.
     const bool is_regular = !mode.is_crowded && !is_far_outside(data, z);
-    mode.is_surely_slow = is_regular && is_surely_beyond(data, residuals, z, errors[i], slow);
+    mode.is_surely_slow = is_regular && surely_exceeds(slow);
     const bool is_sure =
-        mode.grows() ? is_surely_beyond(data, residuals, z, errors[i], 1) && residuals.is_white()
-                     : mode.is_surely_slow;
+        mode.grows() ? surely_exceeds(1) && residuals.is_white() : mode.is_surely_slow;
     if (is_sure) continue;
     if (!mode.is_surely_slow) {
       mode.removed.emplace(data.form(), without_slow_mode(data, R, z));

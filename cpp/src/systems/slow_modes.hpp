@@ -43,6 +43,7 @@ struct SlowMode {
 
   Complex pole;
   bool is_crowded = false;  // whether it is one of several poles near 1
+  bool is_glitch = false;   // whether it grows only to fit the last samples
   bool is_surely_slow = false;
   // The fit with this mode taken away, before any descent. A mode that is surely slow has none.
   std::optional<KernelFit<double>> removed;

@@ -147,6 +147,25 @@ class TestPoles:
         assert abs(poles(fit)).max() <= 1 + 1e-7
         assert (relative_error(fit.simulate(u, fit.x0), y) < 1).all()
 
+    @pytest.mark.parametrize("lag", [3, 5])
+    @pytest.mark.parametrize("glitch", ["outlier", "step", "burst"])
+    def test_a_late_glitch_is_not_taken_for_growth(self, rng, glitch, lag):
+        for start in range(192, 200):
+            u, noise = normal(rng, 200), 0.3 * normal(rng, 200)
+            if glitch == "burst":
+                noise[start:] *= 20
+            else:
+                noise[start : start + 1 if glitch == "outlier" else 200] += 15
+            assert abs(poles(of.identify(u, plant(u) + noise, lag))).max() <= 1 + 1e-7
+
+    @pytest.mark.parametrize(("length", "pole", "noise"), [(30, 1.4, 0.01), (100, 1.1, 0.1)])
+    def test_a_plant_that_runs_away_is_unstable(self, rng, length, pole, noise):
+        for _ in range(8):
+            u = normal(rng, length)
+            y = lfilter([0, 1], [1, -pole], u)
+            fit = of.identify(u, y + noise * y.std() * normal(rng, length), 2)
+            assert distance_to_poles(fit, [pole]) < 0.02
+
     def test_spare_states_do_not_fill_gaps_wildly(self, rng):
         for _ in range(10):
             u = normal(rng, 200)
