@@ -277,19 +277,7 @@ std::optional<Estimate> plain_estimate(const Estimate& shifted, const Estimate* 
   return plain;
 }
 
-}  // namespace
-
-bool is_far_from_zero(const std::vector<SystemRecord>& records) {
-  const Index m = records[0].u.cols;
-  for (Index c = 0; c < m + records[0].y.cols; ++c) {
-    const ChannelRange range = channel_range(records, c);
-    const bool is_constant_input = c < m && range.width() == 0;
-    if (!is_constant_input && range.distance_from_zero() > range.width()) return true;
-  }
-  return false;
-}
-
-Estimate with_offset_chosen(Estimate guessed) {
+Estimate with_demanded_offset(Estimate guessed) {
   if (!guessed.can_go_on() || has_constant_input(guessed.data())) {
     guessed.restrain_poles();
     return guessed;
@@ -311,6 +299,41 @@ Estimate with_offset_chosen(Estimate guessed) {
   if (!shifted) return guessed;
   std::optional<Estimate> plain = plain_estimate(*shifted, &guessed);
   return plain ? std::move(*plain) : std::move(*shifted);
+}
+
+// An offset beside a pole at 1 is a drift, which slow growth can imitate. The data then demands
+// neither of them over the other, and the drift does less harm.
+std::optional<Estimate> drift_in_place_of_growth(const Estimate& plain) {
+  if (plain.data().options().poles != PolePolicy::automatic) return {};
+  if (plain.data().has_offset() || !plain.can_go_on() || plain.residuals().is_exact()) return {};
+  const std::vector<Complex> about_one = poles_about_one(plain);
+  const auto grows = [](Complex z) { return std::abs(z) > 1; };
+  if (std::none_of(about_one.begin(), about_one.end(), grows)) return {};
+  Estimate shifted = plain.with_other_offset();
+  shifted.descend_from({plain.kernel_for(shifted.data())});
+  shifted.restrain_poles();
+  if (!shifted.can_go_on() || shifted.pole_radius() > 1) return {};
+  const double decisive = decisive_deviance(plain.residuals().samples());
+  if (plain.residuals().rejects(shifted.data(), shifted.fit(), decisive)) return {};
+  return shifted;
+}
+
+}  // namespace
+
+bool is_far_from_zero(const std::vector<SystemRecord>& records) {
+  const Index m = records[0].u.cols;
+  for (Index c = 0; c < m + records[0].y.cols; ++c) {
+    const ChannelRange range = channel_range(records, c);
+    const bool is_constant_input = c < m && range.width() == 0;
+    if (!is_constant_input && range.distance_from_zero() > range.width()) return true;
+  }
+  return false;
+}
+
+Estimate with_offset_chosen(Estimate guessed) {
+  Estimate chosen = with_demanded_offset(std::move(guessed));
+  std::optional<Estimate> drifting = drift_in_place_of_growth(chosen);
+  return drifting ? std::move(*drifting) : std::move(chosen);
 }
 
 }  // namespace orthofit

@@ -166,6 +166,14 @@ class TestPoles:
             fit = of.identify(u, y + noise * y.std() * normal(rng, length), 2)
             assert distance_to_poles(fit, [pole]) < 0.02
 
+    def test_a_steady_drift_is_seldom_taken_for_growth(self, rng):
+        growing = 0
+        for _ in range(40):
+            u = normal(rng, 60)
+            fit = of.identify(u, plant(u) + np.arange(60) / 15 + 0.3 * normal(rng, 60), 3)
+            growing += abs(poles(fit)).max() > 1 + 1e-7
+        assert growing <= 3
+
     def test_spare_states_do_not_fill_gaps_wildly(self, rng):
         for _ in range(10):
             u = normal(rng, 200)
