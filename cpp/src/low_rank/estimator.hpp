@@ -67,6 +67,8 @@ class LraEstimator {
   std::optional<Minimum> second_opinion(const VariationalFit& fit, const CompleteBlock& block,
                                         std::optional<Index> rank);
   std::optional<Minimum> exact_fit_of_scaled_table(Index most);
+  std::optional<Search> search_along_band(const VariationalFit& fit, const CompleteBlock& block,
+                                          Search search) const;
   std::optional<Minimum> search_for_exact_block(const Search& search, const CompleteBlock& block);
   std::optional<Minimum> search_on_suspicion(const VariationalFit& fit, Index rank);
   std::optional<WeightedFit> fit_of_crowded_table(const VariationalFit& fit, Index rank);

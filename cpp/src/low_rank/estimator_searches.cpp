@@ -17,6 +17,11 @@ constexpr double kLargestKurtosis = 5;
 // A model is noisy if its variance is above this share of that of the columns. An empirical choice.
 constexpr double kNoisyShare = 0.05;
 
+// Where whole blocks are missing, a wrong minimum joins the observed ones through huge values in
+// the gaps. A fit is suspected of that if its mean square there is above this times that of the
+// data. An empirical choice.
+constexpr double kSuspectSize = 2;
+
 // The work of a search, in rough processor cycles: if a complete block shows that the model has
 // missed something, and if that is only possible. The first is the search's own limit in
 // starts.cpp.
@@ -142,26 +147,37 @@ std::optional<LraEstimator::Minimum> LraEstimator::second_opinion(const Variatio
   }
   if (block.exact_at(search.rank)) return search_for_exact_block(search, block);
 
-  if (is_thinly_linked(data_, model.rank())) {
-    if (block.refutes(search.rank, kStrongShare * model.variance)) {
-      return minimise(search, pattern_);
-    }
-    if (noise_share(model) > kNoisyShare) search.cycles = kAffordableCycles;
-    if (block.refutes(search.rank, model.variance) && is_affordable(search.rank)) {
-      return minimise(search, pattern_);
-    }
-    // The block is too small to tell, and the descent has found its way with difficulty.
-    const bool is_in_doubt =
-        fit.iterations.count() > kCrawlingIterations && !block.is_telling(model.rank());
-    if (is_in_doubt && model.rank() > 0 && is_affordable(model.rank())) {
-      search.rank = model.rank();
-      // A wrong minimum leaves large residuals where it breaks, so without them one look will do.
-      if (fit.has_converged && !needs_validation(fit)) search.cycles = kAffordableCycles;
-      return minimise(search, pattern_);
-    }
+  const std::optional<Search> along_band = search_along_band(fit, block, search);
+  if (along_band) return minimise(*along_band, pattern_);
+  if (rank && !block.can_test(search.rank)) {
+    std::optional<Minimum> minimum = search_on_suspicion(fit, search.rank);
+    if (minimum) return minimum;
   }
-  if (!rank || block.can_test(search.rank)) return {};
-  return search_on_suspicion(fit, search.rank);
+  const bool is_worth_a_look =
+      is_affordable(search.rank) || block.refutes(search.rank, model.variance);
+  if (!is_worth_a_look || !(model.relative_size_in_gaps() > kSuspectSize)) return {};
+  search.cycles = kAffordableCycles;
+  return minimise(search, pattern_);
+}
+
+// The search that a thin pattern calls for, if any. It is the given one, or a briefer one.
+std::optional<LraEstimator::Search> LraEstimator::search_along_band(const VariationalFit& fit,
+                                                                    const CompleteBlock& block,
+                                                                    Search search) const {
+  const VariationalModel& model = fit.model;
+  if (!is_thinly_linked(data_, model.rank())) return {};
+  if (block.refutes(search.rank, kStrongShare * model.variance)) return search;
+  if (noise_share(model) > kNoisyShare) search.cycles = kAffordableCycles;
+  if (block.refutes(search.rank, model.variance) && is_affordable(search.rank)) return search;
+
+  // The block is too small to tell, and the descent has found its way with difficulty.
+  const bool is_in_doubt =
+      fit.iterations.count() > kCrawlingIterations && !block.is_telling(model.rank());
+  if (!is_in_doubt || model.rank() == 0 || !is_affordable(model.rank())) return {};
+  search.rank = model.rank();
+  // A wrong minimum leaves large residuals where it breaks, so without them one look will do.
+  if (fit.has_converged && !needs_validation(fit)) search.cycles = kAffordableCycles;
+  return search;
 }
 
 // A small block may lack a component by chance, but a spare one would leave the gaps open. So the

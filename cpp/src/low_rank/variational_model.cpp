@@ -310,6 +310,21 @@ double VariationalModel::cost_with_gaps() const {
   return total;
 }
 
+// The squares of the whole fit follow from two Gram matrices. On the observed entries it is taken
+// to be the data.
+double VariationalModel::relative_size_in_gaps() const {
+  if (rows.size() == 0) return 0;
+  const auto gram = [](const Posterior& factor) -> Matrix<double> {
+    const auto X = factor.means.leftCols(factor.size());
+    return adjoint_product(X, X);
+  };
+  const double whole = gram(rows).cwiseProduct(gram(columns)).sum();
+  const double observed = std::max(data_->by_row.value.squaredNorm(), kLeastDivisor);
+  const double count = double(data_->count());
+  const double gaps = std::max(double(data_->rows()) * double(data_->cols()) - count, 1.0);
+  return (whole / observed - 1) * count / gaps;
+}
+
 Vector<double> VariationalModel::column_variances() const {
   Vector<double> ratios = costs_.residual + costs_.uncertainty;
   ratios *= double(data_->observations) / std::max(ratios.sum(), kLeastDivisor);

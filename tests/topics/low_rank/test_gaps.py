@@ -269,6 +269,15 @@ def test_a_band_with_heavy_tailed_noise_keeps_its_lowest_minimum(rng):
     assert error(of.lra(D, 4).approx, truth, D) < 0.03
 
 
+@pytest.mark.parametrize("center", [False, True])
+def test_missing_blocks_are_not_bridged_by_huge_values(rng, center):
+    for _ in range(40):
+        truth = parts(rng, 400, 60, 3)
+        D = truth + 0.01 * normal(rng, 400, 60)
+        D[133:, 30:] = D[:66, :15] = np.nan
+        assert error(of.lra(D, 3, center=center).approx, truth, D) < 0.1
+
+
 def test_unconnected_blocks_are_not_unique(rng):
     D = normal(rng, 30, 2) @ normal(rng, 2, 20) + 0.1 * normal(rng, 30, 20)
     seen = np.kron(np.eye(2), np.ones((15, 10)))
