@@ -21,23 +21,31 @@ constexpr double kSamplesPerPole = 2;
 // The end is fitted badly if chance would leave so much there less often than this.
 constexpr double kFalseAlarms = 0.01;
 
-MatrixView<const double> without_last_rows(MatrixView<const double> M, Index count) {
-  if (M) M.rows -= count;
-  return M;
+// The samples of a record up to the last that has an output.
+Index observed_length(const SystemRecord& record) {
+  for (Index t = record.y.rows; t > 0; --t) {
+    for (Index a = 0; a < record.y.cols; ++a) {
+      if (!is_gap(record.y, record.y_weights, t - 1, a)) return t;
+    }
+  }
+  return 0;
 }
 
 // Nothing if a record would lose more than half, or a channel might be left without a sample.
 std::optional<std::vector<SystemRecord>> shortened(const SystemData& data, Index cut) {
   std::vector<SystemRecord> records = data.records();
+  double lost = 0;
   for (SystemRecord& record : records) {
-    if (2 * cut > record.y.rows - data.equations().lag()) return {};
-    record.u.rows -= cut;
-    record.y.rows -= cut;
-    record.u_weights = without_last_rows(record.u_weights, cut);
-    record.y_weights = without_last_rows(record.y_weights, cut);
+    const Index length = observed_length(record) - cut;
+    if (length < cut + data.equations().lag()) return {};
+    lost += double(record.y.rows - length);
+    record.u.rows = length;
+    record.y.rows = length;
+    if (record.u_weights) record.u_weights.rows = length;
+    if (record.y_weights) record.y_weights.rows = length;
   }
   for (Index c = 0; c < data.inputs() + data.equations().p(); ++c) {
-    if (data.observed(c) <= double(cut) * double(records.size())) return {};
+    if (data.observed(c) <= lost) return {};
   }
   return records;
 }

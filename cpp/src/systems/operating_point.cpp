@@ -301,8 +301,8 @@ Estimate with_demanded_offset(Estimate guessed) {
   return plain ? std::move(*plain) : std::move(*shifted);
 }
 
-// An offset beside a pole at 1 is a drift, which slow growth can imitate. The data then demands
-// neither of them over the other, and the drift does less harm.
+// An offset beside a pole at 1 is a drift, which slow growth can imitate. So growth must
+// also be demanded of a model that has an offset.
 std::optional<Estimate> drift_in_place_of_growth(const Estimate& plain) {
   if (plain.data().options().poles != PolePolicy::automatic) return {};
   if (plain.data().has_offset() || !plain.can_go_on() || plain.residuals().is_exact()) return {};
@@ -313,8 +313,7 @@ std::optional<Estimate> drift_in_place_of_growth(const Estimate& plain) {
   shifted.descend_from({plain.kernel_for(shifted.data())});
   shifted.restrain_poles();
   if (!shifted.can_go_on() || shifted.pole_radius() > 1) return {};
-  const double decisive = decisive_deviance(plain.residuals().samples());
-  if (plain.residuals().rejects(shifted.data(), shifted.fit(), decisive)) return {};
+
   return shifted;
 }
 

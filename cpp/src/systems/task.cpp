@@ -1,14 +1,6 @@
 #include "systems/task.hpp"
 
 namespace orthofit {
-namespace {
-
-bool is_gap(MatrixView<const double> values, MatrixView<const double> weights, Index t,
-            Index column) {
-  return std::isnan(values(t, column)) || (weights && weights(t, column) == 0);
-}
-
-}  // namespace
 
 Index delay_of(const IdentifyOptions& options, Index input) {
   const std::vector<Index>& delays = options.delay;

@@ -27,6 +27,11 @@ inline Index unknowns_per_output(const SystemTask& task, bool has_offset) {
 
 Index delay_of(const IdentifyOptions& options, Index input);
 
+inline bool is_gap(MatrixView<const double> values, MatrixView<const double> weights, Index t,
+                   Index column) {
+  return std::isnan(values(t, column)) || (weights && weights(t, column) == 0);
+}
+
 // Of the samples of a channel that are not missing.
 struct ChannelRange {
   double width() const { return most - least; }

@@ -149,14 +149,17 @@ class TestPoles:
 
     @pytest.mark.parametrize("lag", [3, 5])
     @pytest.mark.parametrize("glitch", ["outlier", "step", "burst"])
-    def test_a_late_glitch_is_not_taken_for_growth(self, rng, glitch, lag):
+    @pytest.mark.parametrize("missing", [0, 15])
+    def test_a_late_glitch_is_not_taken_for_growth(self, rng, missing, glitch, lag):
         for start in range(192, 200):
             u, noise = normal(rng, 200), 0.3 * normal(rng, 200)
             if glitch == "burst":
                 noise[start:] *= 20
             else:
                 noise[start : start + 1 if glitch == "outlier" else 200] += 15
-            assert abs(poles(of.identify(u, plant(u) + noise, lag))).max() <= 1 + 1e-7
+            y = np.r_[plant(u) + noise, np.full(missing, np.nan)]
+            fit = of.identify(np.r_[u, normal(rng, missing)], y, lag)
+            assert abs(poles(fit)).max() <= 1 + 1e-7
 
     @pytest.mark.parametrize(("length", "pole", "noise"), [(30, 1.4, 0.01), (100, 1.1, 0.1)])
     def test_a_plant_that_runs_away_is_unstable(self, rng, length, pole, noise):
