@@ -1,4 +1,4 @@
-#include "exponentials/late_growth.hpp"
+#include "exponentials/edge_modes.hpp"
 
 #include "exponentials/search.hpp"
 #include "optim/noise_model.hpp"
@@ -11,19 +11,26 @@ namespace {
 // well by chance too often.
 constexpr double kHeldOutTime = 0.5;
 constexpr Index kLeastHeldOut = 2;
-// The descent starts from poles that have seen the end, and stays there if the earlier samples say
-// nothing. So the growth must gain this share of the decisive deviance on those too. It is about
+// The descent starts from poles that have seen the edge, and stays there if the inner samples say
+// nothing. So the modes must gain this share of the decisive deviance on those too. It is about
 // the ratio of the energies.
-constexpr double kEarlierShare = 0.5;
+constexpr double kInnerShare = 0.5;
 
-// The weights of a record, with 0 for its last `count` noisy samples.
+// Modes whose rates are within this factor are seen in much the same samples, and are tried
+// together. An empirical choice.
+constexpr double kSameSpeed = 3;
+
+enum class Edge { start, end };
+
+// The weights of a record, with 0 for the `count` noisy samples that are nearest to the edge.
 template <class S>
-Vector<double> weights_without_end(const Record<S>& record, Index count) {
+Vector<double> weights_without_edge(const Record<S>& record, Edge edge, Index count) {
   Vector<double> weights = Vector<double>::Ones(record.length);
   if (record.weights) weights = map(record.weight_view());
-  for (Index t = record.length - 1; t >= 0 && count > 0; --t) {
-    if (weights[t] == 0 || weights[t] == kInfinity) continue;
-    weights[t] = 0;
+  for (Index depth = 0; depth < record.length && count > 0; ++depth) {
+    double& weight = weights[edge == Edge::start ? depth : record.length - 1 - depth];
+    if (weight == 0 || weight == kInfinity) continue;
+    weight = 0;
     --count;
   }
   return weights;
@@ -42,36 +49,60 @@ double held_out_error(const Signal<S>& whole, const PoleFit<S>& fit) {
   return sum;
 }
 
-}  // namespace
+double speed_of(Complex pole) { return std::abs(std::log(std::abs(pole))); }
 
 template <class S>
-bool growth_predicts_the_end(const Signal<S>& signal, const Poles& fast, const Poles& others,
-                             Progress& progress) {
-  double slowest_rate = kInfinity;
-  for (const Complex pole : fast) slowest_rate = std::min(slowest_rate, std::log(std::abs(pole)));
-  const Index count = std::max(kLeastHeldOut, Index(std::ceil(kHeldOutTime / slowest_rate)));
+bool predict_the_edge(const Signal<S>& signal, const Poles& fast, const Poles& others,
+                      Progress& progress) {
+  double slowest = kInfinity;
+  for (const Complex pole : fast) slowest = std::min(slowest, speed_of(pole));
+  const Index count = std::max(kLeastHeldOut, Index(std::ceil(kHeldOutTime / slowest)));
+  const Edge edge = std::abs(fast[0]) > 1 ? Edge::end : Edge::start;
   Record<S> record = signal.records[0];
-  const Vector<double> weights = weights_without_end(record, count);
+  const Vector<double> weights = weights_without_edge(record, edge, count);
   record.weights = weights.data();
-  const Signal<S> earlier({record});
+  const Signal<S> inner({record});
 
   Poles all = others;
   all.insert(all.end(), fast.begin(), fast.end());
-  const double freedom = earlier.freedom(order_of<S>(all));
+  const double freedom = inner.freedom(order_of<S>(all));
   if (freedom <= 0) return false;
-  const PoleSearch<S> search(earlier, progress, Annulus(), CostKind::auxiliary);
-  const PoleFit<S> with_growth = search.rough_fit(all);
+  const PoleFit<S> with =
+      PoleSearch<S>(inner, progress, Annulus(), CostKind::auxiliary).rough_fit(all);
   // Without any other mode, the rival is a constant.
-  const PoleFit<S> without(earlier, others.empty() ? Poles{Complex(1)} : others);
+  const PoleFit<S> without(inner, others.empty() ? Poles{Complex(1)} : others);
 
-  const double decisive = decisive_deviance(signal.freedom(0)) * with_growth.cost() / freedom;
-  const bool is_seen_earlier = without.cost() - with_growth.cost() > kEarlierShare * decisive;
-  const double gain = held_out_error(signal, without) - held_out_error(signal, with_growth);
-  return is_seen_earlier && gain > decisive;
+  const double decisive = decisive_deviance(signal.freedom(0)) * with.cost() / freedom;
+  const bool is_seen_within = without.cost() - cost_of_poles(inner, all) > kInnerShare * decisive;
+  const double gain = held_out_error(signal, without) - held_out_error(signal, with);
+  return is_seen_within && gain > decisive;
 }
 
-template bool growth_predicts_the_end(const Signal<double>&, const Poles&, const Poles&, Progress&);
-template bool growth_predicts_the_end(const Signal<Complex>&, const Poles&, const Poles&,
-                                      Progress&);
+}  // namespace
+
+template <class S>
+Poles glitch_poles(const PoleFit<S>& fit, const Annulus& unsuspected, Progress& progress) {
+  if (is_exact_fit(fit)) return {};
+  Poles failed;
+  Poles remaining = fit.poles();
+  while (true) {
+    double fastest = 0;
+    for (const Complex pole : remaining) {
+      if (!unsuspected.contains(pole)) fastest = std::max(fastest, speed_of(pole));
+    }
+    const auto is_on_trial = [&](Complex pole) {
+      return !unsuspected.contains(pole) && kSameSpeed * speed_of(pole) >= fastest;
+    };
+    Poles fast, others;
+    std::partition_copy(remaining.begin(), remaining.end(), std::back_inserter(fast),
+                        std::back_inserter(others), is_on_trial);
+    if (fast.empty() || predict_the_edge(fit.signal(), fast, others, progress)) return failed;
+    failed.insert(failed.end(), fast.begin(), fast.end());
+    remaining = std::move(others);
+  }
+}
+
+template Poles glitch_poles(const PoleFit<double>&, const Annulus&, Progress&);
+template Poles glitch_poles(const PoleFit<Complex>&, const Annulus&, Progress&);
 
 }  // namespace orthofit

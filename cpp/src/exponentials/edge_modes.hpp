@@ -1,19 +1,19 @@
-// Whether modes that grow fast are more than an answer to a late glitch.
+// Whether the modes that are seen only at one edge of a record are more than an answer to a glitch.
 //
-// Such modes are seen only in the last samples of a record. Several of them together can imitate
-// any outlier, step or burst there, and then explode in the forecast. True growth goes on as it
-// began, so it is judged by cross-validation: it must help decisively to predict the last samples
-// from the earlier ones.
+// Modes that grow fast are seen only in the last samples, and those that decay fast in the first.
+// A few of them can imitate any outlier, step or burst there, and then explode in the forecast, or
+// backward in a gap at the start. A true mode goes on as it began, so it is judged by
+// cross-validation: it must help decisively to predict the outermost samples from the others.
 #pragma once
 
 #include "exponentials/pole_fit.hpp"
 
 namespace orthofit {
 
-// The poles are split into those that grow fast, which are on trial, and the others. The signal has
-// one record, and may be a whitened one.
+// The poles of a fit that fail that test. Those outside `unsuspected` are on trial, the fastest
+// first, until some pass. It must bound either growth or decay. The fit's signal has one record,
+// and may be a whitened one.
 template <class S>
-bool growth_predicts_the_end(const Signal<S>& signal, const Poles& fast, const Poles& others,
-                             Progress& progress);
+Poles glitch_poles(const PoleFit<S>& fit, const Annulus& unsuspected, Progress& progress);
 
 }  // namespace orthofit

@@ -192,6 +192,7 @@ class Estimation {
   ModeEstimate<S> finished(BoundedFit<S> best, SharedWhitened<S> whitened = {}) const {
     close_bounds(best);
     if (limits_growth_ && !progress_.stopped()) {
+      best = without_early_glitch(std::move(best), reach_, progress_);
       if (std::optional<PoleFit<S>> tamed = tamed_fit(estimator_, best, reach_, progress_)) {
         tamed->descend(progress_, Stage::evaluation());
         ModeEstimate<S> estimate(std::move(*tamed));

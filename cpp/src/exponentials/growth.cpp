@@ -1,6 +1,6 @@
 #include "exponentials/growth.hpp"
 
-#include "exponentials/late_growth.hpp"
+#include "exponentials/edge_modes.hpp"
 #include "exponentials/search.hpp"
 #include "optim/noise_model.hpp"
 
@@ -12,11 +12,6 @@ namespace {
 // only the time of a fit.
 constexpr double kLeastSteadyGrowth = -0.05;
 constexpr double kMostSteadyGrowth = 0.25;
-// A mode that may grow is free up to this many times its rate. That is a standard error or more for
-// a rate that is demanded, and gives a spare mode beside it little room to grow faster.
-constexpr double kRoomToMove = 1.25;
-// Modes whose rates are within this factor are seen in much the same samples. An empirical choice.
-constexpr double kSameSpeed = 3;
 
 template <class S>
 double deviance_of_cost(const Signal<S>& signal, const PoleFit<S>& fit, double rise) {
@@ -54,8 +49,9 @@ double local_deviance(const Signal<S>& signal, const PoleFit<S>& fit, Vector<S>&
   return std::min(local, overall);
 }
 
-bool is_slow(Complex pole, Index length) {
-  return std::log(std::abs(pole)) * double(length) <= kSuspectGrowth;
+// Those that grow by no more than kSuspectGrowth over the record.
+Annulus slow_poles(Index length) {
+  return Annulus::between(0, std::exp(kSuspectGrowth / double(length)));
 }
 
 // A growing pole that the data may demand.
@@ -89,7 +85,7 @@ GrowingPoles growing_poles(const Signal<S>& signal, const PoleFit<S>& fit) {
     const Complex pole = poles[i];
     if (Annulus::unit_disc().contains(pole)) continue;
     const double evidence = local_deviance(signal, fit, residual, pole, rises[i]) / decisive;
-    if (!(evidence > 1) && !is_slow(pole, signal.length)) continue;
+    if (!(evidence > 1) && !slow_poles(signal.length).contains(pole)) continue;
     const bool may_be_drift = signal.records[0].whitening && is_trend(pole, signal.length);
     growing.push_back(
         {pole, evidence > 0 ? evidence : 0, may_be_drift || !(evidence > kPlainEvidence)});
@@ -101,32 +97,19 @@ GrowingPoles growing_poles(const Signal<S>& signal, const PoleFit<S>& fit) {
   return growing;
 }
 
-// Leaves out the fastest of the growing poles, for as long as they fail the test of
-// late_growth.hpp.
+// Leaves out those that fail the test of edge_modes.hpp. Plain growth is spared that.
 template <class S>
-void drop_late_glitches(const Signal<S>& signal, const PoleFit<S>& fit, GrowingPoles& growing,
-                        Progress& progress) {
-  if (is_exact_fit(fit)) return;
-  Poles remaining = fit.poles();
-  while (!growing.empty()) {
-    double largest = 1;
-    for (const GrowingPole& mode : growing) largest = std::max(largest, std::abs(mode.pole));
-    const auto is_on_trial = [&](Complex pole) {
-      return !is_slow(pole, signal.length) &&
-             kSameSpeed * std::log(std::abs(pole)) >= std::log(largest);
-    };
-    const auto is_in_doubt = [&](const GrowingPole& mode) {
-      return is_on_trial(mode.pole) && !(mode.evidence > kPlainEvidence);
-    };
-    if (std::none_of(growing.begin(), growing.end(), is_in_doubt)) return;
-    Poles fast, others;
-    std::partition_copy(remaining.begin(), remaining.end(), std::back_inserter(fast),
-                        std::back_inserter(others), is_on_trial);
-    if (growth_predicts_the_end(signal, fast, others, progress)) return;
-    const auto has_failed = [&](const GrowingPole& mode) { return is_on_trial(mode.pole); };
-    growing.erase(std::remove_if(growing.begin(), growing.end(), has_failed), growing.end());
-    remaining = std::move(others);
-  }
+void drop_late_glitches(const PoleFit<S>& fit, GrowingPoles& growing, Progress& progress) {
+  const Annulus slow = slow_poles(fit.signal().length);
+  const auto is_in_doubt = [&](const GrowingPole& mode) {
+    return !slow.contains(mode.pole) && !(mode.evidence > kPlainEvidence);
+  };
+  if (std::none_of(growing.begin(), growing.end(), is_in_doubt)) return;
+  const Poles glitches = glitch_poles(fit, slow, progress);
+  const auto has_failed = [&](const GrowingPole& mode) {
+    return std::find(glitches.begin(), glitches.end(), mode.pole) != glitches.end();
+  };
+  growing.erase(std::remove_if(growing.begin(), growing.end(), has_failed), growing.end());
 }
 
 GrowingPoles those_without_trial(const GrowingPoles& growing) {
@@ -162,7 +145,7 @@ double price_of_growth(const PoleFit<S>& fit) {
   for (size_t i = 0; i < poles.size(); ++i) {
     if (Annulus::unit_disc().contains(poles[i])) continue;
     const double loss = deviance_of_cost(signal, fit, rises[i]);
-    price += is_slow(poles[i], signal.length) ? std::min(loss, decisive) : decisive;
+    price += slow_poles(signal.length).contains(poles[i]) ? std::min(loss, decisive) : decisive;
   }
   return price;
 }
@@ -218,7 +201,7 @@ BoundedFit<S> with_demanded_growth(const Signal<S>& signal, BoundedFit<S> given,
     return result;
   };
   GrowingPoles growing = growing_poles(signal, given.fit);
-  drop_late_glitches(signal, given.fit, growing, progress);
+  drop_late_glitches(given.fit, growing, progress);
   BoundedFit<S> best = fit_with(growing, given.fit, reach);
   const GrowingPoles sure = those_without_trial(growing);
   if (sure.size() == growing.size()) return best;

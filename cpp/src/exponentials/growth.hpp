@@ -10,6 +10,9 @@ namespace orthofit {
 // A mode that grows by more than this many e-folds over the record, or backward over a gap, is seen
 // only in a small part of it, and is suspected of fitting noise. It is empirical.
 constexpr double kSuspectGrowth = 5;
+// A mode that may grow is free up to this many times its rate. That is a standard error or more for
+// a rate that is demanded, and gives a spare mode beside it little room to grow faster.
+constexpr double kRoomToMove = 1.25;
 
 // A fit, and the bounds that it obeys.
 template <class S>
@@ -25,7 +28,7 @@ enum class Reach { descent, search };
 // Lets a mode grow only if the data demands it: holding it to the unit circle must raise the
 // deviance decisively, and the data must determine its rate. The second condition refuses a mode
 // that serves only to meet a jump in the last few samples. Unless it is plain, fast growth must
-// also pass the test of late_growth.hpp.
+// also pass the test of edge_modes.hpp.
 template <class S>
 BoundedFit<S> with_demanded_growth(const Signal<S>& signal, BoundedFit<S> given, Reach reach,
                                    Progress& progress);

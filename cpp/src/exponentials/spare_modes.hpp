@@ -12,4 +12,9 @@ template <class S>
 BoundedFit<S> with_spare_modes_restrained(const Signal<S>& signal, BoundedFit<S> given,
                                           Progress& progress);
 
+// Where a fit explodes in a gap at the start, holds the modes that fail the test of edge_modes.hpp,
+// whatever that costs.
+template <class S>
+BoundedFit<S> without_early_glitch(BoundedFit<S> given, Reach reach, Progress& progress);
+
 }  // namespace orthofit

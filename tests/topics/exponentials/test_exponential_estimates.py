@@ -213,6 +213,24 @@ def test_fast_modes_that_emerge_late_are_kept(rng, order):
         assert_allclose(fit.dampings, [0.2, 0.1], rtol=0.1)
 
 
+@pytest.mark.parametrize("order", [None, 5, 8])
+def test_an_outlier_after_a_leading_gap_does_not_explode_in_it(rng, order):
+    t = np.arange(200)
+    for place in range(30, 35):
+        w = np.cos(0.3 * t) + 0.6 * np.cos(1.1 * t) + 0.1 * rng.standard_normal(200)
+        w[:30] = np.nan
+        w[place] += 5
+        assert abs(of.fit_exponentials(w, order).approx).max() < 20
+
+
+@pytest.mark.parametrize("order", [None, 3])
+def test_a_fast_decay_is_followed_back_through_a_leading_gap(rng, order):
+    t = np.arange(200)
+    w = 500 * np.exp(-0.3 * t) + np.cos(1.1 * t) + 0.01 * rng.standard_normal(200)
+    w[:20] = np.nan
+    assert of.fit_exponentials(w, order).approx[0] == pytest.approx(500, rel=0.3)
+
+
 def test_exact_growth_is_kept():
     assert_allclose(of.fit_exponentials([1, 2], 1).predict(4), 16)
     assert_allclose(of.fit_exponentials([1, 1, 2, 3, 5]).predict([5, 6]), [8, 13])
