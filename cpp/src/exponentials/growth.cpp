@@ -24,13 +24,16 @@ bool is_decisively_worse(const Signal<S>& signal, const PoleFit<S>& other, const
   return !(deviance_of_cost(signal, fit, rise) <= decisive_deviance(signal.freedom(0)));
 }
 
+// The samples at the end of a record in which a growing mode is seen.
+double lifetime_of(Complex pole) { return kTimeConstants / std::log(std::abs(pole)); }
+
 // The deviance that a rise in the cost stands for, by the residual where a mode with this growing
 // pole is seen. The noise of a real record is often louder at its end, and a mode that lasts only a
 // few samples leaves few by which to judge it. `residual` is filled in when it is first needed.
 template <class S>
 double local_deviance(const Signal<S>& signal, const PoleFit<S>& fit, Vector<S>& residual,
                       Complex pole, double rise) {
-  const double lifetime = kTimeConstants / std::log(std::abs(pole));
+  const double lifetime = lifetime_of(pole);
   const double overall = deviance_of_cost(signal, fit, rise);
   if (lifetime >= double(signal.length) || is_exact_fit(fit)) return overall;
   const Record<S>& record = signal.records[0];
@@ -97,12 +100,15 @@ GrowingPoles growing_poles(const Signal<S>& signal, const PoleFit<S>& fit) {
   return growing;
 }
 
-// Leaves out those that fail the test of edge_modes.hpp. Plain growth is spared that.
+// Leaves out those that fail the test of edge_modes.hpp. Plain growth is spared that, if it
+// lasts for more samples than the fit has parameters.
 template <class S>
 void drop_late_glitches(const PoleFit<S>& fit, GrowingPoles& growing, Progress& progress) {
   const Annulus slow = slow_poles(fit.signal().length);
   const auto is_in_doubt = [&](const GrowingPole& mode) {
-    return !slow.contains(mode.pole) && !(mode.evidence > kPlainEvidence);
+    if (slow.contains(mode.pole)) return false;
+    const bool may_be_overfitted = lifetime_of(mode.pole) < 2 * double(fit.order());
+    return may_be_overfitted || !(mode.evidence > kPlainEvidence);
   };
   if (std::none_of(growing.begin(), growing.end(), is_in_doubt)) return;
   const Poles glitches = glitch_poles(fit, slow, progress);
@@ -130,6 +136,45 @@ Annulus bounds_around(const GrowingPoles& growing, double inner, Index length) {
     sector.outer = std::exp(kRoomToMove * rate);
   }
   return bounds;
+}
+
+template <class S>
+BoundedFit<S> judged_once(const Signal<S>& signal, BoundedFit<S> given, Reach reach,
+                          Progress& progress) {
+  const double inner = given.bounds.inner;
+  if (Annulus::unit_disc().contains(given.fit.poles())) {
+    return {std::move(given.fit), Annulus::between(inner, 1)};
+  }
+  const auto fit_with = [&](const GrowingPoles& growing, const PoleFit<S>& from, Reach how) {
+    const Annulus bounds = bounds_around(growing, inner, signal.length);
+    BoundedFit<S> result{best_fit_within(signal, from, bounds, how, progress), bounds};
+    result.has_plain_growth = !growing.empty() && growing.front().evidence > kPlainEvidence;
+    return result;
+  };
+  GrowingPoles growing = growing_poles(signal, given.fit);
+  drop_late_glitches(given.fit, growing, progress);
+  BoundedFit<S> best = fit_with(growing, given.fit, reach);
+  const GrowingPoles sure = those_without_trial(growing);
+  if (sure.size() == growing.size()) return best;
+  BoundedFit<S> without_any = fit_with(sure, best.fit, reach);
+  if (!is_decisively_worse(signal, without_any.fit, best.fit)) return without_any;
+
+  // At least one of the others is demanded. Each is held in turn, where the fit can do without it.
+  size_t next = 0;
+  while (growing.size() > sure.size() + 1 && next < growing.size()) {
+    if (growing[next].needs_trial) {
+      GrowingPoles fewer = growing;
+      fewer.erase(fewer.begin() + next);
+      BoundedFit<S> trial = fit_with(fewer, best.fit, Reach::descent);
+      if (!is_decisively_worse(signal, trial.fit, best.fit)) {
+        best = std::move(trial);
+        growing = std::move(fewer);
+        continue;
+      }
+    }
+    ++next;
+  }
+  return best;
 }
 
 }  // namespace
@@ -187,43 +232,16 @@ PoleFit<S> best_fit_within(const Signal<S>& signal, const PoleFit<S>& fit, const
   return meets_exact_samples(signal, held) ? held : fit;
 }
 
+// The room that is left for one mode can draw in others that have been held, so a fit that has
+// changed and grows fast is judged again.
 template <class S>
 BoundedFit<S> with_demanded_growth(const Signal<S>& signal, BoundedFit<S> given, Reach reach,
                                    Progress& progress) {
-  const double inner = given.bounds.inner;
-  if (Annulus::unit_disc().contains(given.fit.poles())) {
-    return {std::move(given.fit), Annulus::between(inner, 1)};
-  }
-  const auto fit_with = [&](const GrowingPoles& growing, const PoleFit<S>& from, Reach how) {
-    const Annulus bounds = bounds_around(growing, inner, signal.length);
-    BoundedFit<S> result{best_fit_within(signal, from, bounds, how, progress), bounds};
-    result.has_plain_growth = !growing.empty() && growing.front().evidence > kPlainEvidence;
-    return result;
-  };
-  GrowingPoles growing = growing_poles(signal, given.fit);
-  drop_late_glitches(given.fit, growing, progress);
-  BoundedFit<S> best = fit_with(growing, given.fit, reach);
-  const GrowingPoles sure = those_without_trial(growing);
-  if (sure.size() == growing.size()) return best;
-  BoundedFit<S> without_any = fit_with(sure, best.fit, reach);
-  if (!is_decisively_worse(signal, without_any.fit, best.fit)) return without_any;
-
-  // At least one of the others is demanded. Each is held in turn, where the fit can do without it.
-  size_t next = 0;
-  while (growing.size() > sure.size() + 1 && next < growing.size()) {
-    if (growing[next].needs_trial) {
-      GrowingPoles fewer = growing;
-      fewer.erase(fewer.begin() + next);
-      BoundedFit<S> trial = fit_with(fewer, best.fit, Reach::descent);
-      if (!is_decisively_worse(signal, trial.fit, best.fit)) {
-        best = std::move(trial);
-        growing = std::move(fewer);
-        continue;
-      }
-    }
-    ++next;
-  }
-  return best;
+  const Poles before = given.fit.poles();
+  BoundedFit<S> judged = judged_once(signal, std::move(given), reach, progress);
+  const bool is_settled =
+      judged.bounds.contains(before) || slow_poles(signal.length).contains(judged.fit.poles());
+  return is_settled ? std::move(judged) : judged_once(signal, std::move(judged), reach, progress);
 }
 
 #define ORTHOFIT_INSTANTIATE(S)                                                                   \
