@@ -29,9 +29,7 @@ bool is_precise_band(const VariationalModel& model) {
   // below kAmpleShare of the observations. Empirical choices.
   constexpr double kPreciseShare = 1e-3;
   constexpr double kAmpleShare = 0.75;
-  const Vector<double> deviations = model.data().deviations();
-  if (deviations.size() == 0) return false;
-  const bool is_precise = model.variance < kPreciseShare * abs2(deviations[deviations.size() / 2]);
+  const bool is_precise = model.variance < kPreciseShare * model.data().usual_variance();
   return is_precise && model.parameter_share() < kAmpleShare &&
          is_thinly_linked(model.data(), model.rank());
 }

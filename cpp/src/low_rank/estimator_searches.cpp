@@ -17,11 +17,6 @@ constexpr double kLargestKurtosis = 5;
 // A model is noisy if its variance is above this share of that of the columns. An empirical choice.
 constexpr double kNoisyShare = 0.05;
 
-// Where whole blocks are missing, a wrong minimum joins the observed ones through huge values in
-// the gaps. A fit is suspected of that if its mean square there is above this times that of the
-// data. An empirical choice.
-constexpr double kSuspectSize = 2;
-
 // The work of a search, in rough processor cycles: if a complete block shows that the model has
 // missed something, and if that is only possible. The first is the search's own limit in
 // starts.cpp.
@@ -155,7 +150,7 @@ std::optional<LraEstimator::Minimum> LraEstimator::second_opinion(const Variatio
   }
   const bool is_worth_a_look =
       is_affordable(search.rank) || block.refutes(search.rank, model.variance);
-  if (!is_worth_a_look || !(model.relative_size_in_gaps() > kSuspectSize)) return {};
+  if (!is_worth_a_look || !model.strays_in_gaps()) return {};
   search.cycles = kAffordableCycles;
   return minimise(search, pattern_);
 }

@@ -272,6 +272,11 @@ Vector<double> ObservedEntries::deviations() const {
   return all.head((all.array() > 0).count());
 }
 
+double ObservedEntries::usual_variance() const {
+  const Vector<double> all = deviations();
+  return all.size() > 0 ? abs2(all[all.size() / 2]) : 0;
+}
+
 // value <- (value - origin) / size. A column of size 0 gets the smallest of the others, so that its
 // noise counts for least.
 void ObservedEntries::move_columns(const Vector<double>& origins, const Vector<double>& sizes) {

@@ -83,6 +83,8 @@ struct ObservedEntries {
 
   // The standard deviations of the columns that are not constant, in descending order.
   Vector<double> deviations() const;
+  // The variance of the median one of those, or 0 if there is none.
+  double usual_variance() const;
   // What the cost of each column's values must be multiplied by to be the caller's over unit^2.
   Vector<double> cost_factors() const { return units.spreads.cwiseAbs2().cwiseQuotient(emphasis); }
 

@@ -94,9 +94,10 @@ class NmfEstimator {
     if (needs_validation(fit)) refit_by_validation(fit, make_start, rank_, progress_);
     complete(fit, rank_, progress_);
     const std::unique_ptr<ObservedEntries> reweighted = fit_column_variances(fit, progress_);
+    const bool strays = fit.model.strays_in_gaps();
     NmfEstimate estimate = finished(std::move(fit));
     const bool may_start_again = learns_noise && !progress_.stopped();
-    if (may_start_again && is_wild(pattern_, estimate.fit)) return in_own_units();
+    if (may_start_again && (strays || is_wild(pattern_, estimate.fit))) return in_own_units();
     return estimate;
   }
 
@@ -136,7 +137,9 @@ class NmfEstimator {
     options.max_iterations = std::min(options.max_iterations, options_.max_iterations);
     options.callback = relay();
     const LraEstimate found = LraEstimator(pattern_, options).estimate(rank_, /*penalty=*/{});
-    const bool has_noise = found.model && found.model->variance > kVanishingVariance;
+    // One huge column must not hide the noise of the others.
+    const double vanishing = std::max(kVanishingVariance * data_.usual_variance(), data_.rounding);
+    const bool has_noise = found.model && found.model->variance > vanishing;
     if (has_noise || found.table || !found.fit.summary.converged()) return {};
     NmfEstimate estimate;
     estimate.table = fitted_table(found.fit);

@@ -310,19 +310,34 @@ double VariationalModel::cost_with_gaps() const {
   return total;
 }
 
-// The squares of the whole fit follow from two Gram matrices. On the observed entries it is taken
-// to be the data.
-double VariationalModel::relative_size_in_gaps() const {
-  if (rows.size() == 0) return 0;
-  const auto gram = [](const Posterior& factor) -> Matrix<double> {
-    const auto X = factor.means.leftCols(factor.size());
-    return adjoint_product(X, X);
-  };
-  const double whole = gram(rows).cwiseProduct(gram(columns)).sum();
-  const double observed = std::max(data_->by_row.value.squaredNorm(), kLeastDivisor);
-  const double count = double(data_->count());
-  const double gaps = std::max(double(data_->rows()) * double(data_->cols()) - count, 1.0);
-  return (whole / observed - 1) * count / gaps;
+// The squares of a column of the fit follow from the moments of the scores. On the observed entries
+// it is taken to be the data.
+bool VariationalModel::strays_in_gaps() const {
+  // On average over the gaps, the squared distance from the mean of the column is above this times
+  // the column's variance. An empirical choice.
+  constexpr double kStrayingSquares = 4;
+  // Fewer observations than this too often show a variance that is several times too low.
+  constexpr Index kTellingCount = 8;
+  if (rows.size() == 0) return false;
+  const double m = double(rows.lines());
+  const auto loadings = columns.means.leftCols(rows.size());
+  const Vector<double> usual = rows.means.leftCols(rows.size()).colwise().mean();
+  const RowMatrix<double> scores = rows.means.leftCols(rows.size()).rowwise() - usual.transpose();
+  const Vector<double> scatters = mapped_variances(loadings, adjoint_product(scores, scores));
+
+  const EntryLines& entries = data_->by_column;
+  double squares = 0;
+  double gaps = 0;
+  for (Index j = 0; j < entries.lines(); ++j) {
+    if (entries.count(j) < kTellingCount || entries.count(j) == rows.lines()) continue;
+    gaps += m - double(entries.count(j));
+    const auto values = entries.of_line(entries.value, j).array();
+    const double mean = values.mean();
+    const double observed = (values - mean).square().sum();
+    const double whole = scatters[j] + m * abs2(loadings.row(j).dot(usual) - mean);
+    squares += (whole - observed) / (observed / double(entries.count(j)) + variance);
+  }
+  return squares > kStrayingSquares * gaps;
 }
 
 Vector<double> VariationalModel::column_variances() const {

@@ -84,8 +84,9 @@ class VariationalModel {
   // The cost of all m n entries. Those in the gaps are estimated by leaving out each observed one.
   // The rows must be up to date.
   double cost_with_gaps() const;
-  // The mean square of the fit in the gaps, over that of the observed values.
-  double relative_size_in_gaps() const;
+  // Whether the fit strays much further in the gaps than the data of their columns does. Where
+  // whole blocks are missing, a wrong minimum joins the observed ones in that way.
+  bool strays_in_gaps() const;
   // The variance of the noise for the weight 1, on average over the columns.
   double mean_variance() const { return variance * data_->cost_factors().mean(); }
   // The expected squared residual of each column's entries, over that of all the entries.

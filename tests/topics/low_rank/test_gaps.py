@@ -278,6 +278,23 @@ def test_missing_blocks_are_not_bridged_by_huge_values(rng, center):
         assert error(of.lra(D, 3, center=center).approx, truth, D) < 0.1
 
 
+@pytest.mark.parametrize("kind", ["totals", "timestamps"])
+def test_nmf_is_not_misled_by_one_huge_column(rng, kind):
+    for _ in range(12):
+        shape = (20, 80) if kind == "totals" else (25, 8)
+        table = 10 + normal(rng, shape[0], 3) @ normal(rng, 3, shape[1]) + 0.5 * normal(rng, *shape)
+        if kind == "totals":
+            table[:, -1] = table[:, :-1].sum(axis=1)
+            D = table.copy()
+            D[:10, :26] = D[10:, -27:] = np.nan
+        else:
+            table[:, 0] = 1.7e9 + 60 * np.arange(25)
+            table[:, 1] = 1
+            D = hidden(rng, table, 0.4)
+        spread = np.maximum(table.std(axis=0), 1)
+        assert error(of.nmf(D, 4).approx / spread, table / spread, D / spread) < 1.5
+
+
 def test_unconnected_blocks_are_not_unique(rng):
     D = normal(rng, 30, 2) @ normal(rng, 2, 20) + 0.1 * normal(rng, 30, 20)
     seen = np.kron(np.eye(2), np.ones((15, 10)))
