@@ -4,8 +4,9 @@
 // of noise there. The mode of an unstable plant shows all along a record, since the inputs drive
 // it, and strong free growth shows well before the end. So the mode is judged on records cut short.
 //
-// Weak free growth does not survive a long cut. But it fits the end as closely as the rest, which
-// an imitation does only on as few samples as it has parameters. A short cut then decides.
+// Weak free growth does not survive a long cut. It is still believed if the noise hides any
+// response to the inputs, and if it fits the end as closely as the rest. An imitation does that
+// only on as few samples as it has parameters, so a short cut then decides.
 #pragma once
 
 #include "systems/residuals.hpp"

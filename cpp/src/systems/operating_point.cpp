@@ -313,7 +313,6 @@ std::optional<Estimate> drift_in_place_of_growth(const Estimate& plain) {
   shifted.descend_from({plain.kernel_for(shifted.data())});
   shifted.restrain_poles();
   if (!shifted.can_go_on() || shifted.pole_radius() > 1) return {};
-
   return shifted;
 }
 

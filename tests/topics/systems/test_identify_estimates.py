@@ -169,6 +169,26 @@ class TestPoles:
             fit = of.identify(u, y + noise * y.std() * normal(rng, length), 2)
             assert distance_to_poles(fit, [pole]) < 0.02
 
+    def test_a_short_record_or_a_sparse_output_does_not_hide_a_late_glitch(self, rng):
+        u, short = normal(rng, 300), normal(rng, 20)
+        y = two_outputs(u) + 0.2 * normal(rng, 300, 2)
+        y[-6:, 0] += 5
+        y[np.arange(300) % 5 > 0, 1] = np.nan
+        for fit in (
+            of.identify([u, short], [y[:, 0], plant(short) + 0.2 * normal(rng, 20)], 3),
+            of.identify(u, y, 3),
+        ):
+            assert abs(poles(fit)).max() <= 1 + 1e-7
+
+    @pytest.mark.parametrize("length", [100, 400])
+    def test_a_sensor_that_freezes_is_not_taken_for_growth(self, rng, length):
+        for _ in range(12):
+            u = np.repeat(rng.uniform(-1, 1, length // 10), 10)
+            y = lfilter([0, 0.1], [1, -0.97], u)
+            y += 0.05 * y.std() * normal(rng, length)
+            y[-length // 10 :] = y[-length // 10]
+            assert abs(poles(of.identify(u, y, 3))).max() <= 1 + 1e-7
+
     def test_a_steady_drift_is_seldom_taken_for_growth(self, rng):
         growing = 0
         for _ in range(40):
