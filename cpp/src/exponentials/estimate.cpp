@@ -78,11 +78,11 @@ class Estimation {
   // must allow no iterations.
   ModeEstimate<S> from_classical(const Poles& poles) const {
     if (!limits_growth_ || Annulus::unit_disc().contains(poles)) {
-      return with_plain_noise(PoleFit<S>(plain_, poles, bounds_));
+      return finished_classical(PoleFit<S>(plain_, poles, bounds_));
     }
     if (std::optional<PoleFit<S>> steady =
             steady_fit(plain_, poles, Stage::evaluation(), progress_)) {
-      ModeEstimate<S> estimate = with_plain_noise(std::move(*steady));
+      ModeEstimate<S> estimate = finished_classical(std::move(*steady));
       if (estimate.noise->order() == 0) return estimate;
     }
     const PoleFit<S> free_fit(plain_, poles);
@@ -90,12 +90,14 @@ class Estimation {
     const BoundedFit<S> general{PoleFit<S>(whitened.signal(), poles), bounds_};
     const Annulus bounds =
         with_demanded_growth(whitened.signal(), general, reach_, progress_).bounds;
-    return with_plain_noise(PoleFit<S>(plain_, poles, bounds));
+    return finished_classical(PoleFit<S>(plain_, poles, bounds));
   }
 
  private:
   // The allowance for absorbed noise would take far longer than a classical method does.
-  ModeEstimate<S> with_plain_noise(PoleFit<S> fit) const {
+  ModeEstimate<S> finished_classical(PoleFit<S> fit) const {
+    if (limits_growth_)
+      fit = without_early_glitch<S>({std::move(fit), bounds_}, reach_, progress_).fit;
     ModeEstimate<S> estimate(std::move(fit));
     estimate.fitted = estimate.fit.projection().fitted(plain_, 0);
     estimate.noise = estimator_.noise_of(estimate.fit, estimate.fitted.data());
@@ -189,11 +191,22 @@ class Estimation {
     }
   }
 
+  // If the order is to be chosen, one more mode may do the work of wild growth.
+  std::optional<PoleFit<S>> tamed_of_any_order(const BoundedFit<S>& best) const {
+    const Index order = best.fit.order();
+    std::optional<PoleFit<S>> tamed = tamed_fit(estimator_, best, order, reach_, progress_);
+    const Index higher = order + kOrderOfOscillation<S>;
+    const bool may_raise = order_ == Order::chosen && !best.bounds.exceptions.empty() &&
+                           plain_.freedom(higher) > 0 && higher <= ExponentialOptions::kMaxOrder;
+    if (tamed || !may_raise) return tamed;
+    return tamed_fit(estimator_, best, higher, reach_, progress_);
+  }
+
   ModeEstimate<S> finished(BoundedFit<S> best, SharedWhitened<S> whitened = {}) const {
     close_bounds(best);
     if (limits_growth_ && !progress_.stopped()) {
       best = without_early_glitch(std::move(best), reach_, progress_);
-      if (std::optional<PoleFit<S>> tamed = tamed_fit(estimator_, best, reach_, progress_)) {
+      if (std::optional<PoleFit<S>> tamed = tamed_of_any_order(best)) {
         tamed->descend(progress_, Stage::evaluation());
         ModeEstimate<S> estimate(std::move(*tamed));
         estimate.is_held = true;

@@ -101,19 +101,20 @@ class PulledRecord {
   Vector<double> weights_;
 };
 
+// A start of another order is of no use to a search.
 template <class S>
-Poles best_poles(const Signal<S>& signal, const Poles& start, const Annulus& bounds, Reach reach,
-                 Progress& progress) {
+Poles best_poles(const Signal<S>& signal, const Poles& start, Index order, const Annulus& bounds,
+                 Reach reach, Progress& progress) {
   const PoleSearch<S> search(signal, progress, bounds, CostKind::auxiliary);
   if (reach == Reach::descent) return search.rough_fit(start).poles();
-  return search.best_fit(order_of<S>(start), start).poles();
+  return search.best_fit(order, order_of<S>(start) == order ? start : Poles()).poles();
 }
 
 }  // namespace
 
 template <class S>
 std::optional<PoleFit<S>> tamed_fit(const NoiseEstimator<S>& estimator, const BoundedFit<S>& given,
-                                    Reach reach, Progress& progress) {
+                                    Index order, Reach reach, Progress& progress) {
   const Signal<S>& signal = estimator.plain();
   const PoleFit<S>& fit = given.fit;
   if (signal.exact > 0 || given.has_plain_growth || is_exact_fit(fit)) return {};
@@ -131,8 +132,8 @@ std::optional<PoleFit<S>> tamed_fit(const NoiseEstimator<S>& estimator, const Bo
   Poles poles = fit.poles();
   double pull = kFirstPull * estimator.plain_cost(fit) / abs2(range.radius());
   for (Index i = 0; i < kPulls && !progress.stopped(); ++i) {
-    poles =
-        best_poles(pulled.with_pull(pull, signal.observed), poles, given.bounds, reach, progress);
+    poles = best_poles(pulled.with_pull(pull, signal.observed), poles, order, given.bounds, reach,
+                       progress);
     PoleFit<S> tamed(signal, poles, given.bounds);
     if (is_wild(signal, tamed.projection(), range)) {
       pull *= kPullRatio;
@@ -145,8 +146,10 @@ std::optional<PoleFit<S>> tamed_fit(const NoiseEstimator<S>& estimator, const Bo
 }
 
 template std::optional<PoleFit<double>> tamed_fit(const NoiseEstimator<double>&,
-                                                  const BoundedFit<double>&, Reach, Progress&);
+                                                  const BoundedFit<double>&, Index, Reach,
+                                                  Progress&);
 template std::optional<PoleFit<Complex>> tamed_fit(const NoiseEstimator<Complex>&,
-                                                   const BoundedFit<Complex>&, Reach, Progress&);
+                                                   const BoundedFit<Complex>&, Index, Reach,
+                                                   Progress&);
 
 }  // namespace orthofit

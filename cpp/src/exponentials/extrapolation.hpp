@@ -11,10 +11,10 @@
 
 namespace orthofit {
 
-// A fit of the same order that is not wild, if this one is and the data does not demand that. It
+// A fit of this order that is not wild, if the given one is and the data does not demand that. It
 // is to the plain signal, and its poles are a minimum of the cost with the pull.
 template <class S>
 std::optional<PoleFit<S>> tamed_fit(const NoiseEstimator<S>& estimator, const BoundedFit<S>& given,
-                                    Reach reach, Progress& progress);
+                                    Index order, Reach reach, Progress& progress);
 
 }  // namespace orthofit

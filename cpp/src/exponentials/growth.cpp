@@ -125,6 +125,24 @@ GrowingPoles those_without_trial(const GrowingPoles& growing) {
   return sure;
 }
 
+// Growing oscillations whose peaks in the spectrum overlap can draw any bend near the end, such as
+// that of an S-curve, however strong the evidence for each.
+template <class S>
+bool is_plain_growth(const GrowingPoles& growing, Index length) {
+  if (growing.empty() || !(growing.front().evidence > kPlainEvidence)) return false;
+  Poles poles;
+  for (const GrowingPole& mode : growing) poles.push_back(mode.pole);
+  const std::vector<Complex> all = all_poles<S>(poles);
+  for (size_t i = 0; i < all.size(); ++i) {
+    for (size_t j = 0; j < i; ++j) {
+      const double apart = std::abs(std::arg(all[i] / all[j]));
+      const bool beat = apart * double(length) > kPi;
+      if (beat && apart < std::log(std::abs(all[i] * all[j]))) return false;
+    }
+  }
+  return true;
+}
+
 // The bounds with room for these poles to grow, and for no others.
 Annulus bounds_around(const GrowingPoles& growing, double inner, Index length) {
   Annulus bounds = Annulus::between(inner, 1);
@@ -148,7 +166,7 @@ BoundedFit<S> judged_once(const Signal<S>& signal, BoundedFit<S> given, Reach re
   const auto fit_with = [&](const GrowingPoles& growing, const PoleFit<S>& from, Reach how) {
     const Annulus bounds = bounds_around(growing, inner, signal.length);
     BoundedFit<S> result{best_fit_within(signal, from, bounds, how, progress), bounds};
-    result.has_plain_growth = !growing.empty() && growing.front().evidence > kPlainEvidence;
+    result.has_plain_growth = is_plain_growth<S>(growing, signal.length);
     return result;
   };
   GrowingPoles growing = growing_poles(signal, given.fit);

@@ -109,22 +109,22 @@ BoundedFit<S> without_early_glitch(BoundedFit<S> given, Reach reach, Progress& p
   const PoleFit<S>& fit = given.fit;
   const Signal<S>& signal = fit.signal();
   const Index gap = leading_gap(signal.records[0]);
-  if (gap == 0 || signal.exact > 0 || !explodes_in_a_gap(signal, fit)) return given;
+  if (gap == 0 || !explodes_in_a_gap(signal, fit)) return given;
   const double modest = growth_bounds(kRestrainedGrowth, signal.length, gap).inner;
   const Poles glitches = glitch_poles(fit, Annulus::between(modest, kInfinity), progress);
   if (glitches.empty()) return given;
 
   // A true decay keeps its rate, with room to move. In any more room, the held poles would gather
-  // and
-  // imitate the glitch by cancelling each other.
+  // and imitate the glitch by cancelling each other.
   Annulus bounds = given.bounds;
   bounds.inner = 1 - 1 / double(signal.length);
   const Poles poles = fit.poles();
   const double negligible = noise_gain(signal, fit);
   for (size_t i = 0; i < poles.size(); ++i) {
     const bool is_glitch = std::find(glitches.begin(), glitches.end(), poles[i]) != glitches.end();
-    if (is_glitch || cost_of_poles(signal, without_pole(poles, i)) < fit.cost() + negligible)
-      continue;
+    if (is_glitch) continue;
+    const bool is_spare = cost_of_poles(signal, without_pole(poles, i)) < fit.cost() + negligible;
+    if (is_spare) continue;
     bounds.inner = std::min(bounds.inner, std::pow(std::abs(poles[i]), kRoomToMove));
   }
   PoleFit<S> held = best_fit_within(signal, fit, bounds, reach, progress);

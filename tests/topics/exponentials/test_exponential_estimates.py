@@ -231,6 +231,24 @@ def test_a_fast_decay_is_followed_back_through_a_leading_gap(rng, order):
     assert of.fit_exponentials(w, order).approx[0] == pytest.approx(500, rel=0.3)
 
 
+@pytest.mark.parametrize(
+    "options", [{"weights": np.r_[np.ones(199), np.inf]}, {"order": 4, "method": "esprit"}]
+)
+def test_a_leading_gap_is_guarded_under_other_options(rng, options):
+    for _ in range(10):
+        w = np.cos(0.7 * np.arange(200)) + 0.1 * rng.standard_normal(200)
+        w[:20] = np.nan
+        w[20] += 30
+        assert abs(of.fit_exponentials(w, **options).approx).max() < 100
+
+
+def test_an_s_curve_is_not_drawn_with_growing_oscillations(rng):
+    t = np.arange(1300)
+    for _ in range(8):
+        w = rng.normal(10 / (1 + np.exp(7 - t[:1000] / 100)), 0.2)
+        assert abs(of.fit_exponentials(w).predict(t)).max() < 20
+
+
 def test_exact_growth_is_kept():
     assert_allclose(of.fit_exponentials([1, 2], 1).predict(4), 16)
     assert_allclose(of.fit_exponentials([1, 1, 2, 3, 5]).predict([5, 6]), [8, 13])
