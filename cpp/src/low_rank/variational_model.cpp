@@ -337,7 +337,8 @@ bool VariationalModel::strays_in_gaps() const {
     const double whole = scatters[j] + m * abs2(loadings.row(j).dot(usual) - mean);
     squares += (whole - observed) / (observed / double(entries.count(j)) + variance);
   }
-  return squares > kStrayingSquares * gaps;
+  // A few gaps may stray by chance.
+  return squares > kStrayingSquares * (gaps + double(kTellingCount));
 }
 
 Vector<double> VariationalModel::column_variances() const {

@@ -140,7 +140,7 @@ class TestPoles:
 
     @pytest.mark.parametrize(("cut", "lag"), [(101, 3), (121, 3), (135, 3), (152, 4)])
     def test_growth_does_not_follow_a_drifting_disturbance(self, cut, lag):
-        """US consumption and investment, from the Bureau of Economic Analysis, as GDP drives them."""
+        """US GDP, consumption and investment, from the Bureau of Economic Analysis."""
         economy = macrodata.load().data
         u, y = economy["realgdp"].to_numpy(), economy[["realcons", "realinv"]].to_numpy()
         fit = of.identify(u[:cut], y[:cut], lag)
