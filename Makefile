@@ -68,9 +68,11 @@ build: .venv/has-build
 	  -Cbuild.targets=_core -Ccmake.define.ORTHOFIT_TESTS=ON -Ccmake.define.ORTHOFIT_BENCH=ON \
 	  $(addprefix -C,$(SETTINGS))
 
+# Each worker imports every peer library, so more than a few cost memory and gain little.
 test-python: build .venv/has-test
 	@for isa in $$(python -c "import orthofit; print(*orthofit.build_info()['available_isas'])"); do \
-	  echo "ORTHOFIT_ISA=$$isa pytest"; ORTHOFIT_ISA=$$isa pytest -q || exit 1; \
+	  echo "ORTHOFIT_ISA=$$isa pytest"; \
+	  ORTHOFIT_ISA=$$isa pytest -q --numprocesses auto --maxprocesses 4 || exit 1; \
 	done
 
 test-cpp: build
