@@ -13,6 +13,14 @@ def normal(rng, *shape, is_complex=False):
     return values + 1j * rng.standard_normal(shape) if is_complex else values
 
 
+def hidden(rng, D, share):
+    """`D` with NaN in about this share of its entries. No row or column is left empty."""
+    gaps = rng.random(D.shape) < share
+    lines = np.arange(max(D.shape))
+    gaps[lines % D.shape[0], lines % D.shape[1]] = False
+    return np.where(gaps, np.nan, D)
+
+
 def with_spectrum(rng, m, n, values, is_complex=False):
     U, V = (np.linalg.qr(normal(rng, k, len(values), is_complex=is_complex))[0] for k in (m, n))
     return U * values @ V.T
