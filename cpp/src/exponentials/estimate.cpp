@@ -96,8 +96,9 @@ class Estimation {
  private:
   // The allowance for absorbed noise would take far longer than a classical method does.
   ModeEstimate<S> finished_classical(PoleFit<S> fit) const {
-    if (limits_growth_)
+    if (limits_growth_) {
       fit = without_early_glitch<S>({std::move(fit), bounds_}, reach_, progress_).fit;
+    }
     ModeEstimate<S> estimate(std::move(fit));
     estimate.fitted = estimate.fit.projection().fitted(plain_, 0);
     estimate.noise = estimator_.noise_of(estimate.fit, estimate.fitted.data());

@@ -184,11 +184,11 @@ ExponentialSummary compiled::fit_exponentials(VectorView<const S> w, std::option
 
   Progress progress(options, data.cost_unit());
   summary.history.resize(1);  // for the final cost, if there is no descent
-  const ModeEstimate<S> estimate =
-      options.method == ExponentialMethod::ml
-          ? likeliest_estimate(signal, order, initial_poles<S>(options), options, progress, summary)
-          : classical_estimate(signal, order, options, progress);
   const bool is_classical = options.method != ExponentialMethod::ml;
+  const ModeEstimate<S> estimate =
+      is_classical ? classical_estimate(signal, order, options, progress)
+                   : likeliest_estimate(signal, order, initial_poles<S>(options), options, progress,
+                                        summary);
   if (is_classical && !meets_exact_samples(signal, estimate.fit)) {
     set_no_solution(summary,
                     "the modes that this method finds cannot pass through the exact samples; use "

@@ -7,9 +7,8 @@
 namespace orthofit {
 namespace {
 
-// The correlation of neighbours among n independent distances has the standard deviation 1 /
-// sqrt(n). It is taken for real above this many of those, which chance gives about once in a
-// thousand.
+// Among n independent distances, the correlation of neighbours has a deviation of 1 / sqrt(n). It
+// is taken for real above this many of those, which chance gives about once in a thousand.
 constexpr double kSignificantCorrelation = 3;
 // Correlation leaves at least this many degrees of freedom, so that the default penalty adds at
 // most a tenth to the misfit.

@@ -194,11 +194,15 @@ double raised_to(const Criteria& criteria, double root, double likeliest) {
 }
 
 // By chance, a criterion may have its valley or its corner near interpolation, where the residual
-// has the smaller half of the degrees of freedom. The likelihood weighs all the components alike.
-double raised_if_unlikely(const Spectrum& spectrum, const Criteria& criteria, double root) {
+// has the smaller half of the degrees of freedom.
+bool has_ample_freedom(const Spectrum& spectrum, const Criteria& criteria, double root) {
   const double all_freedom = double(spectrum.spare) + double(spectrum.values.size());
-  const double ample = std::max(kLeastResidualFreedom, all_freedom / 2);
-  if (criteria.residual_freedom(root) >= ample) return root;
+  return criteria.residual_freedom(root) >= std::max(kLeastResidualFreedom, all_freedom / 2);
+}
+
+// The likelihood weighs all the components alike, so it is not drawn there.
+double raised_if_unlikely(const Spectrum& spectrum, const Criteria& criteria, double root) {
+  if (has_ample_freedom(spectrum, criteria, root)) return root;
   return raised_to(criteria, root, most_likely_root(spectrum, criteria));
 }
 
@@ -208,8 +212,8 @@ double supported_corner(const Spectrum& spectrum, const Criteria& criteria, doub
   const double likeliest = most_likely_root(spectrum, criteria);
   const bool is_mostly_noise =
       criteria.penalty_growth(likeliest) > kCornerGrowth * criteria.penalty_growth(sharpest);
-  if (is_mostly_noise) return raised_to(criteria, sharpest, likeliest);
-  return raised_if_unlikely(spectrum, criteria, sharpest);
+  if (!is_mostly_noise && has_ample_freedom(spectrum, criteria, sharpest)) return sharpest;
+  return raised_to(criteria, sharpest, likeliest);
 }
 
 double supported_root(const Spectrum& spectrum, const Criteria& criteria,

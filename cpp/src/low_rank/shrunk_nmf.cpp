@@ -94,7 +94,7 @@ class NmfEstimator {
     if (needs_validation(fit)) refit_by_validation(fit, make_start, rank_, progress_);
     complete(fit, rank_, progress_);
     const std::unique_ptr<ObservedEntries> reweighted = fit_column_variances(fit, progress_);
-    const bool strays = fit.model.strays_in_gaps();
+    const bool strays = learns_noise && fit.model.strays_in_gaps();
     NmfEstimate estimate = finished(std::move(fit));
     const bool may_start_again = learns_noise && !progress_.stopped();
     if (may_start_again && (strays || is_wild(pattern_, estimate.fit))) return in_own_units();

@@ -79,8 +79,9 @@ struct EarlierPart {
 bool explains_outputs(const SystemData& data, const KernelFit<double>& fit,
                       const Residuals& residuals) {
   double energy = 0;
-  for (Index a = 0; a < data.equations().p(); ++a)
+  for (Index a = 0; a < data.equations().p(); ++a) {
     energy += data.squares_of(data.inputs() + a, data.form().data.values);
+  }
   const double deviance = (energy - fit.cost()) / residuals.variance();
   return deviance > kPlainEvidence * decisive_deviance(residuals.samples());
 }
