@@ -10,7 +10,7 @@ endif()
 file(GLOB kernel_sources CONFIGURE_DEPENDS cpp/src/kernels/*.cpp)
 # GCC 12 can rewrite a loop over a two-dimensional array so that its addresses count from a null
 # pointer. It then takes the function for one without effects, and drops the calls to it.
-set_source_files_properties(cpp/src/kernels/mode_lanes.cpp PROPERTIES
+set_source_files_properties(cpp/src/kernels/mode_lanes.cpp cpp/src/kernels/decay_lanes.cpp PROPERTIES
   COMPILE_OPTIONS -fno-delete-null-pointer-checks)
 
 foreach(isa IN LISTS ORTHOFIT_ISAS)

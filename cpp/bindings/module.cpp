@@ -43,6 +43,7 @@ PYBIND11_MODULE(_core, python_module) {
   bind_recursive(module);
   bind_low_rank(module);
   bind_geometry(module);
+  bind_separable(module);
   bind_exponentials(module);
   bind_structured(module);
   bind_sparse(module);

@@ -11,6 +11,7 @@ void bind_total_least_squares(Scope& module);
 void bind_recursive(Scope& module);
 void bind_low_rank(Scope& module);
 void bind_geometry(Scope& module);
+void bind_separable(Scope& module);
 void bind_exponentials(Scope& module);
 void bind_structured(Scope& module);
 void bind_sparse(Scope& module);

@@ -8,6 +8,7 @@ from ._runtime import build_info, get_threads, set_threads
 if TYPE_CHECKING:
     from ._errors import AmbiguousColumnWarning, ConvergenceWarning, NoSolutionError, Status
     from ._exponentials.fit import fit_exponentials
+    from ._exponentials.forecast import Forecast
     from ._exponentials.modes import ExponentialFit, ModeErrors
     from ._exponentials.prediction import (
         LinearPrediction,
@@ -44,6 +45,7 @@ if TYPE_CHECKING:
     from ._regression.regression import polyfit, regress
     from ._regression.result import RegressionResult
     from ._regression.spline import ThinPlateSpline, thin_plate_spline
+    from ._separable.fit import SeparableErrors, SeparableFit, fit_separable
     from ._sparse.min_l1 import MinL1Result, min_l1
     from ._sparse.min_rank import MinRankResult, min_rank
     from ._structured.gcd import GcdResult, approximate_gcd
@@ -67,6 +69,7 @@ __all__ = [
     "ConvergenceWarning",
     "EllipsoidResult",
     "ExponentialFit",
+    "Forecast",
     "GcdResult",
     "Hankel",
     "LeastNormResult",
@@ -91,6 +94,8 @@ __all__ = [
     "RegressionResult",
     "RidgeResult",
     "RollingResult",
+    "SeparableErrors",
+    "SeparableFit",
     "SlraResult",
     "SphereResult",
     "Status",
@@ -107,6 +112,7 @@ __all__ = [
     "fit_exponentials",
     "fit_line",
     "fit_quadric",
+    "fit_separable",
     "fit_sphere",
     "from_linear_prediction",
     "get_threads",

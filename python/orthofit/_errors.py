@@ -25,7 +25,7 @@ class AmbiguousColumnWarning(UserWarning):
 
 
 class Status(IntEnum):
-    """The values in the ``status`` of a stack that was solved with ``on_failure="nan"``."""
+    """The values in the ``status`` of a stack. Failures show only with ``on_failure="nan"``."""
 
     OK = 0
     """The problem has its answer."""
@@ -33,6 +33,8 @@ class Status(IntEnum):
     """Alone, it would have raised `ValueError`."""
     NO_SOLUTION = 2
     """Alone, it would have raised `NoSolutionError`."""
+    NOTHING_FOUND = 3
+    """No mode of this signal stands out from the noise. It is no failure, and never raises."""
 
 
 STATUS_OK = cast(IntOrArray, Status.OK)  # in the type of the field `status`

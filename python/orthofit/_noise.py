@@ -45,9 +45,10 @@ UNKNOWN_NOISE = make(
 )
 
 
-def noise_options(noise: NoiseChoice) -> "_core.NoiseOptions":
+def noise_options(noise: NoiseChoice, other_words: str = "") -> "_core.NoiseOptions":
+    """`other_words` are those that the caller takes too, as a message lists them."""
     if not isinstance(noise, str):
         return {"kind": _core.NoiseKind.autoregressive, "order": as_integer(noise, "noise")}
     if noise not in _OPTIONS_BY_WORD:
-        raise ValueError(f"noise is {noise!r}; it must be 'auto', 'white' or an order")
+        raise ValueError(f"noise is {noise!r}; it must be 'auto', 'white'{other_words} or an order")
     return _OPTIONS_BY_WORD[noise]

@@ -27,22 +27,30 @@ def require_even_record(record: Any, name: str) -> None:
         require_even_axis(axis, name)
 
 
-def require_even_signals(signals: Any, name: str) -> None:
-    """For one signal, or a stack or a list of them, with time last."""
+def times_of_signals(signals: Any, name: str, axis: int, *, must_be_even: bool) -> Array | None:
+    """The labels along the time `axis` if they are uneven numbers. Any others must be even.
+
+    `signals` is one signal, or a stack or a list of them.
+    """
     if isinstance(signals, list | tuple):
-        if holds_containers(signals):
+        if holds_containers(signals) and axis == -1:
             for i, signal in enumerate(signals):
-                require_even_signals(signal, f"{name}[{i}]")
-        return
+                times_of_signals(signal, f"{name}[{i}]", axis, must_be_even=True)
+        return None
     axes = axes_of(signals)
-    if axes:
-        has_time_elsewhere = any(map(_is_time, axes[:-1])) and not _is_time(axes[-1])
-        if has_time_elsewhere:
-            raise ValueError(
-                f"{name} has a time for each row, but a stack has time last; pass {name}.T, or a "
-                "NumPy array if each row is a signal"
-            )
-        require_even_axis(axes[-1], name)
+    if not -len(axes) <= axis < len(axes):
+        return None
+    if axis == -1 and any(map(_is_time, axes[:-1])) and not _is_time(axes[-1]):
+        raise ValueError(
+            f"{name} has a time for each row, but a stack has time last; pass axis=0, or a NumPy "
+            "array if each row is a signal"
+        )
+    index = _ordered_times(axes[axis], name)
+    if index is None or _is_even(index):
+        return None
+    if must_be_even or index.dtype.kind not in "iuf" or not index.is_unique:
+        raise _uneven(index, axes[axis], name, " Uneven times may also be given as t, in numbers.")
+    return index.to_numpy(np.float64)
 
 
 def _is_time(axis: Axis) -> bool:
@@ -52,9 +60,16 @@ def _is_time(axis: Axis) -> bool:
 
 def require_even_axis(axis: Axis, name: str, *, may_fall: bool = False) -> None:
     """With `may_fall`, time may also run backwards."""
+    index = _ordered_times(axis, name, may_fall=may_fall)
+    if index is not None and not _is_even(index):
+        raise _uneven(index, axis, name)
+
+
+def _ordered_times(axis: Axis, name: str, *, may_fall: bool = False) -> Any:
+    """The index if it has several times, which must then be in order, and otherwise None."""
     index = None if axis.index is None else _as_times(axis.index)
     if index is None or len(index) < 2:
-        return
+        return None
     subject = f"the {axis.title} of {name}"
     by_position = "or pass a NumPy array to take the samples as evenly spaced, in the order given"
     has_infinity = index.dtype.kind == "f" and np.isinf(index).any()
@@ -69,19 +84,24 @@ def require_even_axis(axis: Axis, name: str, *, may_fall: bool = False) -> None:
             f"{subject} is not in order of time: {index[i + 1]} follows {index[i]}. "
             f"Sort the samples by it, {by_position}"
         )
+    return index
+
+
+def _is_even(index: Any) -> bool:
     times = _elapsed(index)
     error = _rounding(index)
-    is_even = (
-        _is_on_grid(times, error) or _is_rounded_grid(times, error) or _follows_calendar(index)
+    return _is_on_grid(times, error) or _is_rounded_grid(times, error) or _follows_calendar(index)
+
+
+def _uneven(index: Any, axis: Axis, name: str, more_advice: str = "") -> ValueError:
+    steps = np.diff(_elapsed(index))
+    i = np.argmax(abs(steps - np.median(steps)))
+    return ValueError(
+        f"the {axis.title} of {name} is not evenly spaced: it goes from {index[i]} to "
+        f"{index[i + 1]}. If samples were lost, put the others on an even grid with reindex, with "
+        "NaN in the gaps. If only the labels jitter, pass a NumPy array to take the samples as "
+        f"evenly spaced.{more_advice}"
     )
-    if not is_even:
-        steps = np.diff(times)
-        i = np.argmax(abs(steps - np.median(steps)))
-        raise ValueError(
-            f"{subject} is not evenly spaced: it goes from {index[i]} to {index[i + 1]}. If "
-            "samples were lost, put the others on an even grid with reindex, with NaN in the gaps. "
-            "If only the labels jitter, pass a NumPy array to take the samples as evenly spaced"
-        )
 
 
 def _as_times(index: Any) -> Any:

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-FORMAT_VERSION = 5
+FORMAT_VERSION = 6
 
 # For each format from 3 on, the fields that it added, with what older states take each to be.
 AddedFields = Mapping[int, Mapping[str, Any]]

@@ -115,6 +115,13 @@ class Array {
     return array;
   }
 
+  // An array that the Python layer has made for the result.
+  static Array adopted(py::object object) {
+    Array array;
+    array.object_ = std::move(object);
+    return array;
+  }
+
   S* data() const { return reinterpret_cast<S*>(array_struct(object_).data); }
   MatrixView<S> matrix() const { return matrix_of<S>(object_); }
   VectorView<S> vector() const { return vector_of<S>(object_); }

@@ -65,7 +65,8 @@ void NoiseArrays<S>::describe(Fields& fields) {
 void bind_noise(Scope& module) {
   module.define_enum<NoiseKind>("NoiseKind", {{"automatic", NoiseKind::automatic},
                                               {"white", NoiseKind::white},
-                                              {"autoregressive", NoiseKind::autoregressive}});
+                                              {"autoregressive", NoiseKind::autoregressive},
+ {"poisson", NoiseKind::poisson}});
 }
 
 template struct NoiseFields<double>;

@@ -9,6 +9,7 @@
 #include "orthofit/low_rank.hpp"
 #include "orthofit/recursive.hpp"
 #include "orthofit/regression.hpp"
+#include "orthofit/separable.hpp"
 #include "orthofit/sparse.hpp"
 #include "orthofit/structured.hpp"
 #include "orthofit/systems.hpp"

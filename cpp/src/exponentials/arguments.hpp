@@ -1,17 +1,18 @@
-// The checks that the fit of one signal and that of a stack share.
+// The checks of everything that does not depend on the data, and the choice of the route.
 #pragma once
 
-#include "orthofit/compiled/exponentials.hpp"
+#include "exponentials/continuous/setting.hpp"
 
 namespace orthofit {
 
-// Noise of a given order needs this many samples for each coefficient. With fewer it would fit the
-// modes too.
-constexpr Index kSamplesPerNoiseOrder = 5;
+// For `signals` of this length that share their poles.
+void check_exponential_arguments(Index length, bool is_complex, std::optional<Index> order,
+                                 const ExponentialOptions& options, Index signals = 1);
 
-// Everything that does not depend on the data of a signal of this length.
-template <class S>
-void check_exponential_arguments(Index length, std::optional<Index> order,
-                                 const ExponentialOptions& options);
+// Whether the options ask for more than poles on even samples can state.
+bool needs_continuous_time(const ExponentialOptions& options);
+
+// Otherwise, these are the same options with even times as dt and t0.
+ExponentialOptions on_even_samples(ExponentialOptions options);
 
 }  // namespace orthofit

@@ -1,150 +1,152 @@
-// The entry point of the exponential fit to one signal: checks, and the choice of method.
+// The entry points for one signal, and for several that share their poles.
 //
-// estimate.hpp gives the poles, by the maximum-likelihood search or by a classical method. The
-// amplitudes are then the least-squares ones, and modes.hpp describes the result.
+// Poles on even samples, with no further option, are fitted by discrete/. Everything else is fitted
+// by continuous/.
+#include "base/buffer.hpp"
+#include "base/weights.hpp"
 #include "exponentials/arguments.hpp"
-#include "exponentials/classical.hpp"
-#include "exponentials/error_model.hpp"
-#include "exponentials/estimate.hpp"
-#include "exponentials/modes.hpp"
-#include "exponentials/search.hpp"
-#include "linalg/triangle.hpp"
+#include "exponentials/continuous/fit.hpp"
+#include "exponentials/continuous/lane_decays.hpp"
+#include "exponentials/discrete/fit.hpp"
+#include "exponentials/single.hpp"
 
 namespace orthofit {
 namespace {
 
-// The order of the fit, or the lowest that can be chosen.
-Index least_order(std::optional<Index> order, const ExponentialOptions& options) {
-  return order.value_or(std::max<Index>(1, Index(options.init.size())));
+// Up to this length the kernel is quicker than a search, even with its other lanes idle.
+constexpr Index kLongestAloneInLanes = 2048;
+
+std::optional<ExponentialSummary> plain_decays(const ModalSetting& setting,
+                                               VectorView<const double> w, std::optional<Index> order,
+                                               const ExponentialOptions& options, double* approx) {
+  if (w.size > kLongestAloneInLanes || !DecayFitter::applies(setting, order, options)) return {};
+  const DecayFitter fitter(setting, *order, options, DecayFitter::Answers::plain);
+  Buffer<double> work(fitter.work_size());
+  std::optional<ExponentialSummary> result;
+  const ExponentialReceiver keep = [&](Index, const ExponentialSummary& summary) { result = summary; };
+  fitter.fit(0, as_column(w).transposed(), as_column(options.weights).transposed(), lane_bit(0),
+             approx, keep, work.data());
+  return result;
 }
 
-VectorView<const Complex> init_view(const ExponentialOptions& options) {
-  return {options.init.data(), Index(options.init.size())};
-}
-
+// The rows of w with at least `needed` samples. The others are refused unless the fit is to go on.
 template <class S>
-Poles initial_poles(const ExponentialOptions& options) {
-  return poles_from<S>(map(init_view(options)));
-}
-
-template <class S>
-void check_init(std::optional<Index> order, const ExponentialOptions& options) {
-  const Index count = Index(options.init.size());
-  if (count == 0) return;
-  require(options.method == ExponentialMethod::ml, "init is for the method \"ml\" alone");
-  const Index wanted = order.value_or(count);
-  require(count == wanted, "init has ", count, " poles, but order is ", wanted);
-  require_finite("init", init_view(options));
-  require(order_of<S>(initial_poles<S>(options)) == count,
-          "init must hold conjugate pairs, since w is real");
-}
-
-// The memory that a fit is sure to need beside its Observations: the larger of its first estimate
-// of the poles and the triangle of a projection. A search may go on to need more.
-template <class S>
-double fit_exponentials_bytes(Index length, Index order, const ExponentialOptions& options) {
-  const double projection = Triangle<S>::bytes(2 * order, 1);
-  if (!options.init.empty()) return projection;
-  const double estimate = options.method == ExponentialMethod::ml
-                              ? pole_search_bytes<S>(length, order)
-                              : classical_poles_bytes<S>(length, order, options.method);
-  return std::max(estimate, projection);
-}
-
-// Writes the fitted signal to `approx`, and its cost, noise and modes to the summary, in the
-// caller's units.
-template <class S>
-void write_results(const Observations<S>& data, const Signal<S>& signal,
-                   const ModeEstimate<S>& estimate, const ExponentialOptions& options,
-                   const Progress& progress, S* approx, ExponentialSummary& summary) {
-  const PoleFit<S>& fit = estimate.fit;
-  const Projection<S>& projection = fit.projection();
-  const Index length = signal.length;
-  Eigen::Map<Vector<S>> fitted(approx, length);
-  if (estimate.fitted.size() > 0) {
-    fitted = estimate.fitted;
-  } else {
-    Basis<S>(projection.clusters, length).synthesise(projection.parts[0].amplitudes, approx);
+std::vector<Index> usable_rows(MatrixView<const S> w, MatrixView<const double> weights, Index needed,
+                               const StackOptions& stack) {
+  const bool is_complete = !weights && is_finite(largest_part(w));
+  std::vector<Index> rows;
+  for (Index j = 0; j < w.rows; ++j) {
+    Index observed = w.cols;
+    for (Index t = 0; !is_complete && t < w.cols; ++t) {
+      const bool is_nan = std::isnan(std::real(w(j, t))) || std::isnan(std::imag(w(j, t)));
+      if (is_nan || (weights && weights(j, t) == 0)) --observed;
+    }
+    if (observed >= needed) rows.push_back(j);
+    require(observed >= needed || stack.continue_on_failure, "signal ", j, " of w has ", observed,
+            " samples that are not missing, too few for its ", needed,
+            " amplitudes; on_failure=\"nan\" leaves it out");
   }
-  const double cost = data.misfit(approx);
-  const NoiseEstimator<S> estimator(signal, options);
-  const NoiseFit<S> noise =
-      estimate.noise ? *estimate.noise : estimator.unbiased_noise_of(fit, approx);
-  const ErrorModel<S> errors = error_model(signal, estimate, approx, noise, cost, options);
-  summary.cost = progress.callers_cost(cost);
-  if (estimate.whitened || estimate.levelled) {
-    summary.history.resize(1);  // they are of another cost
-  }
-  summary.history.back() = summary.cost;
-  data.restore(approx);
-  const bool overflows = data.missing > 0 && !fitted.allFinite();
-  if (overflows || !is_finite(cost)) {
-    set_no_solution(summary, "the fit overflows in a gap; lower the order");
-    return;
-  }
-  summary.noise = noise.model(signal.parameters(fit.order()), data.cost_unit());
-  describe(projection, length, data.unit, errors, options, summary);
+  require(!rows.empty(), "no signal of w has the ", needed, " samples that its amplitudes need");
+  return rows;
+}
+
+template <class T>
+RowMatrix<T> chosen_rows(MatrixView<const T> M, const std::vector<Index>& rows) {
+  RowMatrix<T> chosen(Index(rows.size()), M.cols);
+  for (Index j = 0; M && j < chosen.rows(); ++j) chosen.row(j) = map(M.row(rows[j]));
+  return chosen;
 }
 
 }  // namespace
 
+ExponentialSummary failed_summary(Status status) {
+  ExponentialSummary summary;
+  summary.status = status;
+  summary.cost = kNan;
+  summary.noise.sigma = kNan;
+  summary.noise.innovation_sigma = kNan;
+  summary.offset = kNan;
+  summary.offset_error = kNan;
+  return summary;
+}
+
 template <class S>
-void check_exponential_arguments(Index length, std::optional<Index> order,
-                                 const ExponentialOptions& options) {
-  require(length > 0, "w is empty");
-  check_options(options);
-  check_sampling(options);
-  check_noise_options(options);
-  check_init<S>(order, options);
-  const Index n = least_order(order, options);
-  require(n >= 1 && n <= options.kMaxOrder, "order is ", n, "; it must be from 1 to ",
-          options.kMaxOrder);
-  require(2 * n <= length, "order is ", n, ", too high for ", length,
-          " samples: it needs at least ", 2 * n);
+ExponentialSummary fit_in_continuous_time(const ModalSetting& setting, VectorView<const S> w,
+                                          VectorView<const double> weights,
+                                          std::optional<Index> order,
+                                          const ExponentialOptions& options, S* approx) {
+  ExponentialSummary result;
+  const ExponentialReceiver keep = [&](Index, const ExponentialSummary& summary) { result = summary; };
+  const IterationSummary whole =
+      fit_modes<S>(setting, as_column(w), as_column(weights), order, options,
+                   {"w", EntryNames::Layout::vector}, as_column<S>({approx, w.size}), keep);
+  set_outcome(result, whole);
+  return result;
 }
 
 template <class S>
 ExponentialSummary compiled::fit_exponentials(VectorView<const S> w, std::optional<Index> order,
                                               const ExponentialOptions& options, S* approx) {
-  check_exponential_arguments<S>(w.size, order, options);
-  const Observations<S> data("w", w, options.weights);
-  Signal<S> signal(data);
-  const Index n = least_order(order, options);
-  require(signal.observed >= 2 * n, "order is ", n, ", too high for the ", signal.observed,
-          " samples of w that are not missing: it needs at least ", 2 * n);
-  const Index noise_order = given_noise_order(options).value_or(0);
-  require(signal.observed >= kSamplesPerNoiseOrder * noise_order, "noise is ", noise_order,
-          ", too high an order for the ", signal.observed,
-          " samples of w that are not missing: it needs at least ",
-          kSamplesPerNoiseOrder * noise_order);
-  ExponentialSummary summary;
-  if (signal.energy == 0) {
-    set_no_solution(summary, "w is zero throughout, so it has no modes");
-    return summary;
+  check_exponential_arguments(w.size, is_complex<S>, order, options);
+  if (!needs_continuous_time(options)) return fit_by_poles(w, order, on_even_samples(options), approx);
+  check_weights("weights", options.weights, w.size, InfiniteWeight::exact);
+  const ModalSetting setting(w.size, is_complex<S>, options);
+  if constexpr (!is_complex<S>) {
+    if (auto plain = plain_decays(setting, w, order, options, approx)) return std::move(*plain);
   }
-  require_memory("fit_exponentials", fit_exponentials_bytes<S>(w.size, n, options));
-
-  Progress progress(options, data.cost_unit());
-  summary.history.resize(1);  // for the final cost, if there is no descent
-  const bool is_classical = options.method != ExponentialMethod::ml;
-  const ModeEstimate<S> estimate =
-      is_classical ? classical_estimate(signal, order, options, progress)
-                   : likeliest_estimate(signal, order, initial_poles<S>(options), options, progress,
-                                        summary);
-  if (is_classical && !meets_exact_samples(signal, estimate.fit)) {
-    set_no_solution(summary,
-                    "the modes that this method finds cannot pass through the exact samples; use "
-                    "the method \"ml\"");
-  }
-  if (summary.ok()) write_results(data, signal, estimate, options, progress, approx, summary);
-  return summary;
+  return fit_in_continuous_time(setting, w, options.weights, order, options, approx);
 }
 
-#define ORTHOFIT_INSTANTIATE(S)                                                  \
-  template ExponentialSummary compiled::fit_exponentials(                        \
-      VectorView<const S>, std::optional<Index>, const ExponentialOptions&, S*); \
-  template void check_exponential_arguments<S>(Index, std::optional<Index>,      \
-                                               const ExponentialOptions&);
+template <class S>
+IterationSummary compiled::fit_shared_exponentials(MatrixView<const S> w,
+                                                   MatrixView<const double> weights,
+                                                   std::optional<Index> order,
+                                                   const ExponentialOptions& options,
+                                                   const StackOptions& stack, S* approx,
+                                                   const ExponentialReceiver& receive) {
+  require(w.rows > 0, "w is empty");
+  check_exponential_arguments(w.cols, is_complex<S>, order, options, std::max<Index>(w.rows, 2));
+  if (!weights && options.weights) {
+    weights = {options.weights.data, w.rows, options.weights.size, 0, options.weights.stride};
+  }
+  if (weights) require_shape("weights", weights, w.rows, w.cols);
+  const ModalSetting setting(w.cols, is_complex<S>, options);
+  const Index amplitudes = least_modal_order(setting, order, options) + (options.offset ? 1 : 0);
+  const std::vector<Index> rows = usable_rows(w, weights, amplitudes, stack);
+  const MatrixView<S> fitted{approx, w.rows, w.cols, w.cols, 1};
+  const EntryNames names{"w", EntryNames::Layout::channels_in_rows};
+  if (Index(rows.size()) == w.rows) {
+    return fit_modes(setting, w.transposed(), weights.transposed(), order, options, names,
+                     fitted.transposed(), receive);
+  }
+
+  RowMatrix<S> usable = chosen_rows(w, rows);
+  const RowMatrix<double> their_weights = chosen_rows(weights, rows);
+  if (weights) weights = view(their_weights);
+  const ExponentialReceiver renumber = [&](Index j, const ExponentialSummary& summary) {
+    receive(rows[j], summary);
+  };
+  const IterationSummary whole = fit_modes(setting, view(usable).transposed(), weights.transposed(),
+                                           order, options, names, out(usable).transposed(), renumber);
+  for (Index j = 0, k = 0; whole.ok() && j < w.rows; ++j) {
+    if (k < usable.rows() && rows[k] == j) {
+      map(fitted.row(j)) = usable.row(k++);
+      continue;
+    }
+    map(fitted.row(j)).setConstant(kNan);
+    receive(j, failed_summary(Status::invalid_input));
+  }
+  return whole;
+}
+
+#define ORTHOFIT_INSTANTIATE(S)                                                                    \
+  template ExponentialSummary fit_in_continuous_time(const ModalSetting&, VectorView<const S>,     \
+      VectorView<const double>, std::optional<Index>, const ExponentialOptions&, S*);              \
+  template ExponentialSummary compiled::fit_exponentials(                                          \
+      VectorView<const S>, std::optional<Index>, const ExponentialOptions&, S*);                   \
+  template IterationSummary compiled::fit_shared_exponentials(                                     \
+      MatrixView<const S>, MatrixView<const double>, std::optional<Index>,                         \
+      const ExponentialOptions&, const StackOptions&, S*, const ExponentialReceiver&);
 ORTHOFIT_INSTANTIATE(double)
 ORTHOFIT_INSTANTIATE(Complex)
 

@@ -6,8 +6,8 @@
 // amplitudes (Lecture 3, "Applications").
 #include "base/dispatch.hpp"
 #include "base/threads.hpp"
-#include "exponentials/classical.hpp"
-#include "exponentials/modes.hpp"
+#include "exponentials/discrete/classical.hpp"
+#include "exponentials/discrete/modes.hpp"
 #include "kernels/elementary_table.hpp"
 
 namespace orthofit {
@@ -33,7 +33,7 @@ constexpr double kLargestSample = 100;
 
 kernels::PolarTerm in_polar_form(const ExponentialTerm& term) {
   const Complex pole = term.pole == 0.0 ? Complex(kLeastPoleModulus) : term.pole;
-  const Complex log_pole = std::log(pole);
+  const Complex log_pole = term.is_logarithm ? term.pole : std::log(pole);
   kernels::PolarTerm polar;
   polar.log_size = std::log(std::abs(term.coefficient));
   polar.rate = log_pole.real();
@@ -49,7 +49,8 @@ bool starts_a_pair(const std::vector<ExponentialTerm>& terms, size_t i) {
   const auto is_alone = [&](size_t j) {
     return terms[j].power == 0 && (j + 1 == terms.size() || terms[j + 1].power == 0);
   };
-  if (i + 1 == terms.size() || !is_alone(i) || !is_alone(i + 1)) return false;
+  if (i + 1 == terms.size() || terms[i].is_logarithm) return false;
+  if (!is_alone(i) || !is_alone(i + 1)) return false;
   return terms[i].pole.imag() != 0 && terms[i + 1].pole == std::conj(terms[i].pole) &&
          terms[i + 1].backward == terms[i].backward;
 }
@@ -76,6 +77,29 @@ void sum_terms(const kernels::TermSums& task, double* values) {
 
 void sum_terms(const kernels::TermSums& task, Complex* values) {
   kernel_table<kernels::ElementaryTable>().complex_term_sums(task, values);
+}
+
+// Each sample of the response starts a copy of the modes. Between two samples the next copy fades
+// in along a straight line, so the curve has no jumps.
+template <class S>
+void predict_convolved(const ExponentialModel& model, VectorView<const double> times, S* values) {
+  const std::vector<double>& response = *model.response;
+  const Index length = Index(response.size());
+  std::fill_n(values, times.size, S(0));
+  std::vector<Complex> states(length + 1);  // entry k + 1 is at sample k
+  for (const ExponentialTerm& term : model.terms) {
+    check_interrupt_unless_brief(times.size);
+    const Complex pole = std::exp(term.pole);
+    for (Index k = 0; k < length; ++k) states[k + 1] = pole * states[k] + response[k];
+    for (Index i = 0; i < times.size; ++i) {
+      const double sample = std::max((times[i] - model.t0) / model.dt, -1.0);
+      const Index k = Index(std::floor(std::min(sample, double(length - 1))));
+      const double since = sample - double(k);
+      const double next = k + 1 < length ? since * response[k + 1] : 0;
+      const Complex shape = term.is_offset ? 1 : states[k + 1] * std::exp(term.pole * since) + next;
+      values[i] += as_scalar<S>(term.coefficient * shape);
+    }
+  }
 }
 
 // The signal that starts with scale * initial, and whose recurrence has this monic polynomial.
@@ -133,6 +157,7 @@ template <class S>
 void compiled::predict(const ExponentialModel& model, VectorView<const double> times, S* values) {
   check_interrupt();
   require_finite("t", times);
+  if (model.response) return predict_convolved(model, times, values);
   const std::vector<kernels::PolarTerm> terms = polar_terms<S>(model.terms);
   kernels::TermSums task;
   task.terms = terms.data();

@@ -26,9 +26,6 @@ constexpr double kManySamples = 20;
 // times its largest square. A better mode would then show as colour. Both are empirical.
 constexpr double kLeastShare = 0.5;
 constexpr double kOverOutlier = 4;
-// The variance of the noise is at most this many times that of its innovations, which is far below
-// the limit at which the estimate of one signal starts to cut its reflection coefficients.
-constexpr double kMostPredictable = 1e6;
 constexpr double kPi = 0x1.921fb54442d18p1;
 
 // The lanes in which the fit stays within reach of the data's range, in the record and in the

@@ -1,5 +1,5 @@
 // From the sections of a fit in lanes to its modes and their standard errors, by the delta method
-// of exponentials/standard_errors.hpp.
+// of exponentials/discrete/standard_errors.hpp.
 //
 // A small change of the fit is [B D] x. With the amplitudes (c1, c2) of a section, a = c1 and
 // b = c2 / |r|, its two decays have the weights (a + b) / 2 and (a - b) / 2, and its oscillation

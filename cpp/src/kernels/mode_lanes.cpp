@@ -6,14 +6,15 @@
 //   mode_descent.hpp   variable projection
 //   mode_noise.hpp     the tests for colour and for a change of level
 //   mode_colour.hpp    autoregressive noise
+//   mode_spread.hpp    the errors that such noise gives
 //   mode_errors.hpp    the modes and their standard errors
 //   mode_doubts.hpp    the thresholds of a plain answer
 //
 // This file takes those steps in turn, and decides whether the answer is plain. It is plain if the
 // search of exponentials/ would find no lower minimum, and none of its rules on growth, gaps or
 // noise would move the fit away from the minimum. A lane in any doubt is left unsolved.
-#include "kernels/mode_colour.hpp"
 #include "kernels/mode_doubts.hpp"
+#include "kernels/mode_spread.hpp"
 #include "kernels/mode_start.hpp"
 
 namespace orthofit::kernels::ORTHOFIT_KERNEL_ISA {
@@ -22,28 +23,20 @@ namespace {
 // The columns of the workspace, each with a vector for every sample.
 struct Workspace {
   static Index size(Index length, Index order) {
-    constexpr Index kSingleColumns = 4;
-    constexpr Index kSets = 3;
-    return kMaxWidth * length * (kSingleColumns + kSets * (2 * order + 1));
+    constexpr Index kSingleColumns = 3;
+    return kMaxWidth * (length * kSingleColumns + NoiseColumns::size(length, 2 * order));
   }
 
   explicit Workspace(const ModeLanes& task)
       : values(reinterpret_cast<Vec*>(task.work)),
         roots(values + task.w.cols),
         fitted(roots + task.w.cols),
-        residual(fitted + task.w.cols),
-        basis(residual + task.w.cols),
-        filtered(basis + 2 * task.order * task.w.cols),
-        spare(filtered + (2 * task.order + 1) * task.w.cols) {}
+        noise(fitted + task.w.cols, task.w.cols, 2 * task.order) {}
 
   Vec* values;
   Vec* roots;
   Vec* fitted;
-  // Three sets of 2 order + 1 columns. The first is [r B D], weighted.
-  Vec* residual;
-  Vec* basis;
-  Vec* filtered;
-  Vec* spare;  // it has one more
+  NoiseColumns noise;
 };
 
 template <int N>
@@ -54,7 +47,7 @@ class LaneFit {
         rules_(*task.rules),
         fits_(*task.fits),
         work_(task),
-        records_(load_records(task, work_.values, work_.roots)),
+        records_(load_records(task.w, task.weights, work_.values, work_.roots)),
         length_(records_.length) {}
 
   // Returns the lanes whose answer is plain.
@@ -68,11 +61,15 @@ class LaneFit {
     judge_residual();
     point_.gram.sweep(N, kColumns);
     judge_conditioning();
-    if (any(is_plain_ & has_colour_)) {
-      finish_in_coloured_noise();
+    LaneNoise noise(records_, rules_, work_.noise, kColumns, N, cost_);
+    if (any(is_plain_ & has_colour_)) is_plain_ &= noise.find_process(is_plain_ & has_colour_, log_count_);
+    if (noise.has_colour()) {
+      finish_in_coloured_noise(noise);
     } else {
-      finish_in_white_noise();
+      finish(noise, point_.gram);
     }
+    const Mask is_given = lane_numbers() < double(task_.w.rows);
+    lanes_to_rows(work_.fitted, length_, mask_bits(is_plain_ & is_given), task_.approx);
     return is_plain_;
   }
 
@@ -86,7 +83,7 @@ class LaneFit {
     const LaneVector<N> amplitudes = point_.amplitudes;
     const Records records = records_;
     Vec* const fitted = work_.fitted;
-    Vec* const residual = work_.residual;
+    Vec* const residual = work_.noise.residual;
     Vec cost{};
     for (Index t = 0; t < records.length; ++t) {
       Vec row[kColumns];
@@ -98,7 +95,6 @@ class LaneFit {
     }
     cost_ = cost;
     store(fits_.cost, cost);
-    lanes_to_rows(fitted, length_, task_.w.rows, task_.approx);
 
     weakest_ = weakest_contribution(point_.gram, modes_);
     outweighs_ = weakest_ > rules_.outweighs * cost;
@@ -128,8 +124,8 @@ class LaneFit {
     const bool has_weak_modes = any(is_plain_ & ~outweighs_);
     Mask seems_coloured{};
     if (rules_.chooses_noise_order || has_weak_modes) {
-      seems_coloured = shows_noise_ & looks_coloured(records_, rules_, work_.residual, cost_,
-                                                     log_count_, work_.spare);
+      seems_coloured = shows_noise_ & looks_coloured(records_, rules_, work_.noise.residual, cost_,
+                                                     log_count_, work_.noise.spare);
     }
     if (has_weak_modes) is_plain_ &= outweighs_ | (stands_out() & ~seems_coloured);
 
@@ -143,7 +139,7 @@ class LaneFit {
     const Vec noise_gain = rules_.noise_peak * cost_ / (records_.count - kColumns);
     Mask stands = (weakest_ > rules_.settled_over_noise * noise_gain) &
                   (weakest_ > kLeastShare * cost_) &
-                  (weakest_ > kOverOutlier * largest_square(work_.residual, length_));
+                  (weakest_ > kOverOutlier * largest_square(work_.noise.residual, length_));
     // Where weights are uneven, a weak oscillation may be on a side lobe.
     for (const ModeEntry<N>& mode : modes_)
       stands &= ~mode.starts_a_pair | (records_.evenness == 1);
@@ -157,16 +153,10 @@ class LaneFit {
     }
   }
 
-  void finish_in_white_noise() {
-    const Vec variance = cost_ / (records_.count - kColumns);
-    store(fits_.noise_order, Vec{});
-    store(fits_.sigma, sqrt(variance));
-    store(fits_.innovation_sigma, sqrt(variance));
-    finish(work_.residual, point_.gram, variance);
-  }
-
   // Each mode must be worth more than a peak of the noise, and the noise must be of one level.
-  void finish(const Vec* innovations, const Gram& spread, Vec variance) {
+  void finish(const LaneNoise& noise, const Gram& spread) {
+    noise.write(fits_);
+    const Vec variance = noise.variance();
     for (int k = 0; k < N; ++k) {
       const Vec worth =
           write_mode(modes_[k], point_.gram, spread, variance, task_.origin, fits_.modes[k]);
@@ -174,56 +164,23 @@ class LaneFit {
       is_plain_ &= modes_[k].ends_a_pair | (worth > peaks * rules_.noise_peak * variance);
     }
     if (!rules_.may_change_level) return;
-    is_plain_ &= ~(shows_noise_ & changes_level(records_, rules_, innovations, log_count_));
+    LaneLevels levels;
+    is_plain_ &= ~(shows_noise_ & levels.change(records_, rules_, noise.innovations(), log_count_));
   }
 
-  // ---- Coloured noise. The lanes that are white go through it as processes of order 0.
-
-  ORTHOFIT_NOINLINE void finish_in_coloured_noise() {
-    LaneProcess process;
-    first_process(process);
-    if (process.lags == 0) return finish_in_white_noise();
+  ORTHOFIT_NOINLINE void finish_in_coloured_noise(LaneNoise& noise) {
     store_basis();
-    for (Index step = 0; step < rules_.allowance_steps; ++step) allow_for_absorbed_noise(process);
-    is_plain_ &= process.variances[0] < kMostPredictable;
-    const Mask is_coloured = process.order > 0;
-    Gram spread;
-    find_coloured_spread(process, is_coloured, spread);
-
-    whiten(process, records_, work_.residual, 1, work_.filtered);
-    const Vec squares =
-        select(is_coloured, lane_dot(work_.filtered, work_.filtered, length_), cost_);
-    const Vec freedom = records_.count - kColumns - process.order;
-    const Vec variance = squares / freedom;
-    store(fits_.noise_order, process.order);
-    store(fits_.sigma, sqrt(variance * process.variances[0]));
-    store(fits_.innovation_sigma, sqrt(variance));
-    for (int i = 0; i < process.lags; ++i) {
-      store(fits_.noise_coefficients[i], process.predictors[process.lags][i]);
+    is_plain_ &= noise.refine_process();
+    WideGram wide{};
+    for (int j = 0; j < kColumns; ++j) {
+      for (int i = 0; i <= j; ++i) wide.set(i, j, point_.gram(i, j));
     }
-    // The spectrum is an estimate too: see spectrum_allowance.
-    const Vec allowance = select(is_coloured, 1 + 2 * (1 + 2 * process.order) / freedom, splat(1));
-    finish(work_.filtered, spread, variance * allowance);
-  }
-
-  // Burg's estimate from the residual alone.
-  void first_process(LaneProcess& process) {
-    for (Index t = 0; t < length_; ++t) work_.filtered[t] = work_.residual[t];
-    const LaneLattice lattice(records_, work_.filtered, 1, work_.spare);
-    Vec order = splat(double(rules_.noise_order));
-    if (rules_.chooses_noise_order) {
-      order = best_noise_orders(records_, rules_, is_plain_ & has_colour_, log_count_, lattice,
-                                process);
+    noise.spread(noise.is_coloured(), wide);
+    Gram spread{};
+    for (int j = 0; j < kColumns; ++j) {
+      for (int i = 0; i <= j; ++i) spread.set(i, j, wide(i, j));
     }
-    is_plain_ &= order <= kMostLaneNoiseOrder;
-    process.order = select(is_plain_, order, Vec{});
-    process.lags = 0;
-    while (any(process.order > double(process.lags))) ++process.lags;
-    if (rules_.chooses_noise_order) {
-      complete_process(process);
-    } else {
-      fit_process(lattice, process);
-    }
+    finish(noise, spread);
   }
 
   void store_basis() {
@@ -232,60 +189,8 @@ class LaneFit {
       Vec row[kColumns];
       rows.next(point_.amplitudes, row);
       unrolled<kColumns>([&](auto j) ORTHOFIT_LAMBDA {
-        work_.basis[j * length_ + t] = records_.weighted(t, row[j]);
+        work_.noise.basis[j * length_ + t] = records_.weighted(t, row[j]);
       });
-    }
-  }
-
-  // Burg's estimate from the residual and from columns whose outer products add up to the
-  // covariance of the fit: those combinations of [B D] that are orthonormal once they are whitened.
-  void allow_for_absorbed_noise(LaneProcess& process) {
-    whiten(process, records_, work_.residual, kColumns + 1, work_.filtered);
-    const auto whitened = [&](int j) {
-      return work_.filtered + (j + 1) % (kColumns + 1) * length_;
-    };
-    Gram gram;  // of [B D r]
-    for (int j = 0; j <= kColumns; ++j) {
-      for (int i = 0; i <= j; ++i) gram.set(i, j, lane_dot(whitened(i), whitened(j), length_));
-    }
-    Gram of_amplitudes = gram;
-    of_amplitudes.sweep(0, N);
-    const Vec variance = of_amplitudes(kColumns, kColumns) / (records_.count - kColumns);
-
-    for (Index t = 0; t < length_; ++t) work_.filtered[t] = work_.residual[t];
-    for (int j = 0; j < kColumns; ++j) {
-      const Vec scale = sqrt(variance / gram(j, j));
-      Vec* const absorbed = whitened(j);
-      const Vec* const own = work_.basis + j * length_;
-      for (Index t = 0; t < length_; ++t) absorbed[t] = scale * own[t];
-      for (int i = 0; i < j; ++i) {
-        const Vec factor = scale * gram(i, j);
-        const Vec* const earlier = work_.basis + i * length_;
-        for (Index t = 0; t < length_; ++t) absorbed[t] -= factor * earlier[t];
-      }
-      gram.sweep(j, j + 1);
-    }
-    fit_process(LaneLattice(records_, work_.filtered, kColumns + 1, work_.spare), process);
-  }
-
-  // -G^-1 X^T Gamma X G^-1 for X = [B D], with G = X^T X and the covariance Gamma of the noise.
-  void find_coloured_spread(const LaneProcess& process, Mask is_coloured, Gram& spread) const {
-    times_half_covariance(process, work_.basis, kColumns, length_, work_.filtered);
-    Gram colour;
-    LaneVector<kColumns> inverse[kColumns];
-    for (int j = 0; j < kColumns; ++j) {
-      for (int i = 0; i < kColumns; ++i) {
-        colour.entries[i][j] =
-            lane_dot(work_.basis + i * length_, work_.filtered + j * length_, length_);
-        inverse[j][i] = point_.gram(i, j);
-      }
-    }
-    for (int j = 0; j < kColumns; ++j) {
-      for (int i = 0; i <= j; ++i) {
-        const Vec covariance =
-            bilinear(colour, inverse[i], inverse[j]) + bilinear(colour, inverse[j], inverse[i]);
-        spread.set(i, j, select(is_coloured, -covariance, point_.gram(i, j)));
-      }
     }
   }
 

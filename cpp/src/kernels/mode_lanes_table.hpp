@@ -32,7 +32,7 @@ struct ModeRules {
   double wild_reach;
   Index horizon;  // in samples
 
-  // The colour of the noise: see noise_model.hpp and exponentials/noise.hpp.
+  // The colour of the noise: see noise_model.hpp and exponentials/discrete/noise.hpp.
   bool chooses_noise_order;
   Index noise_order;                   // if it is not chosen
   double least_samples;                // for that order
@@ -78,7 +78,7 @@ struct ModeLanes {
   Index order;                       // from 1 to kMostLanePoles
   double origin;                     // the time at which amplitudes and phases are reported
   const ModeRules* rules;
-  double* approx;  // out: contiguous, and shaped like w
+  double* approx;  // out: contiguous, and shaped like w; only solved lanes are written
   LaneFits* fits;  // out
   double* work;    // aligned
 };

@@ -61,20 +61,23 @@ inline void rows_to_lanes(MatrixView<const double> rows, Vec* samples) {
   }
 }
 
-inline void lanes_to_rows(const Vec* samples, Index length, Index count, double* rows) {
+// `lanes` has a bit for each row that is to be written.
+inline void lanes_to_rows(const Vec* samples, Index length, unsigned lanes, double* rows) {
   Index t = 0;
-  for (; count == kWidth && t + kWidth <= length; t += kWidth) {
+  for (; t + kWidth <= length; t += kWidth) {
     Vec tile[kWidth];
     unrolled<kWidth>([&](auto i) ORTHOFIT_LAMBDA {
       tile[i] = samples[t + i];
     });
     transpose(tile);
     unrolled<kWidth>([&](auto l) ORTHOFIT_LAMBDA {
-      store(rows + l * length + t, tile[l]);
+      if (lanes >> l & 1) store(rows + l * length + t, tile[l]);
     });
   }
   for (; t < length; ++t) {
-    for (Index l = 0; l < count; ++l) rows[l * length + t] = get_lane(samples + t, l);
+    for (Index l = 0; l < kWidth; ++l) {
+      if (lanes >> l & 1) rows[l * length + t] = get_lane(samples + t, l);
+    }
   }
 }
 
@@ -93,7 +96,8 @@ struct Records {
   Vec count;          // of the observed samples
   Vec energy;         // the cost of the fit 0
   Vec evenness;       // (sum of the weights)^2 / (length * sum of their squares), at most 1
-  Mask is_usable;     // the input is valid and of a safe size, and no sample is exact
+  Mask is_valid;      // the weights are valid and of a safe size, and no sample is exact
+  Mask is_usable;     // so is the data, and most samples have a neighbour
 };
 
 // The data is not scaled. With the energy and the squared weights within this factor of 1, the
@@ -125,23 +129,24 @@ inline void weigh_records(Vec* values, Vec* weights, Records& records) {
   records.evenness = total * total / (double(records.length) * squares);
   // Samples that are mostly alone between gaps may not tell a pole from its negative.
   const Mask has_neighbours = 2 * pairs >= count;
-  records.is_usable =
-      (lightest >= 0) & has_neighbours & is_of_safe_size(energy) & is_of_safe_size(squares);
+  records.is_valid = (lightest >= 0) & is_of_safe_size(squares);
+  records.is_usable = records.is_valid & has_neighbours & is_of_safe_size(energy);
 }
 
 // `values` and `roots` get a vector for each sample.
-inline Records load_records(const ModeLanes& task, Vec* values, Vec* roots) {
+inline Records load_records(MatrixView<const double> w, MatrixView<const double> weights, Vec* values, Vec* roots) {
   Records records;
-  records.length = task.w.cols;
+  records.length = w.cols;
   records.values = values;
-  rows_to_lanes(task.w, values);
-  if (task.weights.data) {
-    rows_to_lanes(task.weights, roots);
+  rows_to_lanes(w, values);
+  if (weights.data) {
+    rows_to_lanes(weights, roots);
   } else {
     records.roots = nullptr;
     records.count = splat(double(records.length));
     records.energy = lane_dot(values, values, records.length);
     records.evenness = splat(1);
+    records.is_valid = kEveryLane;
     records.is_usable = is_of_safe_size(records.energy);
     if (!any(records.energy != records.energy)) return records;
     for (Index t = 0; t < records.length; ++t) roots[t] = splat(1);

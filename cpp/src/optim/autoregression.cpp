@@ -27,6 +27,20 @@ Autoregression<S>::Autoregression(const std::vector<S>& reflections) {
   }
 }
 
+// Levinson's recursion, backward.
+template <class S>
+Autoregression<S> Autoregression<S>::with_coefficients(Vector<S> a) {
+  std::vector<S> reflections(a.size());
+  for (Index j = a.size() - 1; j >= 0; --j) {
+    reflections[j] = a[j];
+    const Vector<S> longer = a;
+    for (Index i = 0; i < j; ++i) {
+      a[i] = (longer[i] + longer[j] * conj(longer[j - 1 - i])) / (1 - abs2(longer[j]));
+    }
+  }
+  return Autoregression(reflections);
+}
+
 template <class S>
 Vector<S> Autoregression<S>::predictor(Index lags) const {
   if (lags == 0) return {};

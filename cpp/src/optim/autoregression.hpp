@@ -19,6 +19,8 @@ class Autoregression {
  public:
   Autoregression() = default;  // white noise
   explicit Autoregression(const std::vector<S>& reflections);
+  // The process with the coefficients a_1, ..., a_p, which must be stationary.
+  static Autoregression with_coefficients(Vector<S> a);
 
   Index order() const { return predictors_.cols(); }
   // The coefficients of the best prediction from the last `lags` samples, for lags <= order().

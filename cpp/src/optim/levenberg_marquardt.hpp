@@ -69,6 +69,9 @@ class DampedSteps {
   void reset(const Triangle<S>& triangle, DampingScale scale = DampingScale::column_norms);
   Proposal propose(double damping);
   const Vector<S>& step() const { return step_; }
+  // The diagonal of D, and the triangle of [R D^-1; sqrt(damping) I] in the latest proposal.
+  auto scales() const { return scale_.head(step_.size()); }
+  const RowMatrix<S>& damped_triangle() const { return damped_; }
   // The step that also cancels the curvature of the residual, which is geodesic acceleration
   // (Transtrum and Sethna, 2012). `overlap` is J^H times the residual at the end of step(). The
   // result is empty if the correction would be longer than the step itself.

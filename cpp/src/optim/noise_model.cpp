@@ -282,7 +282,7 @@ void check_noise_options(const NoiseOptions& options) {
 
 std::optional<Index> given_noise_order(const NoiseOptions& options) {
   if (options.noise == NoiseKind::automatic) return {};
-  return options.noise == NoiseKind::white ? 0 : options.noise_order;
+  return options.noise == NoiseKind::autoregressive ? options.noise_order : 0;
 }
 
 double criterion_penalty(double parameters, double samples) {

@@ -1,7 +1,7 @@
 #include "structured/gcd_starts.hpp"
 
 #include "base/threads.hpp"
-#include "exponentials/modes.hpp"
+#include "exponentials/discrete/modes.hpp"
 #include "linalg/eigenvalues.hpp"
 #include "linalg/product.hpp"
 #include "structured/roots.hpp"

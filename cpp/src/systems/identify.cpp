@@ -115,6 +115,8 @@ void check_arguments(const SystemTask& task) {
   const auto& [records, lag, options] = task;
   check_options(options);
   check_noise_options(options);
+  require(options.noise != NoiseKind::poisson,
+          "noise is \"poisson\", which only fit_exponentials takes");
   check_model_options(records[0].u.cols, records[0].y.cols, lag, options);
   check_record_shapes(records, lag);
   const ProblemShape shape = shape_of(task, options.offset.value_or(false));

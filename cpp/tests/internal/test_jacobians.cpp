@@ -1,6 +1,6 @@
 // The Jacobians and Hessians in the library, but for those in test_structured_jacobians.cpp. See
 // jacobian_harness.hpp.
-#include "exponentials/pole_fit.hpp"
+#include "exponentials/discrete/pole_fit.hpp"
 #include "geometry/geometric.hpp"
 #include "geometry/quadric.hpp"
 #include "jacobian_harness.hpp"

@@ -3,17 +3,22 @@
 from .canvas import Position, chosen_problem, title_problem
 from .diagnostics import convergence, poles, singular_values, tradeoff
 from .fits import curve, entries, residuals, series
-from .kept import Sample, needed, observed, sample, used
+from .kept import MOST_POINTS, Sample, needed, observed, sample, used
+from .modes import count_scale, forecast, modes, spectrum, time_scale
 from .shapes import ellipsoid
 
 __all__ = [
+    "MOST_POINTS",
     "Position",
     "Sample",
     "chosen_problem",
     "convergence",
+    "count_scale",
     "curve",
     "ellipsoid",
     "entries",
+    "forecast",
+    "modes",
     "needed",
     "observed",
     "poles",
@@ -21,6 +26,8 @@ __all__ = [
     "sample",
     "series",
     "singular_values",
+    "spectrum",
+    "time_scale",
     "title_problem",
     "tradeoff",
     "used",

@@ -72,11 +72,13 @@ def chosen_problem(index: Position, leading: tuple[int, ...]) -> tuple[int, ...]
     return tuple(i % size for i, size in zip(entries, leading, strict=True))
 
 
-def title_problem(ax: "Axes", position: tuple[int, ...], status: Array | int) -> "Axes":
+def title_problem(ax: "Axes", position: tuple[int, ...], status: Array | int, noun: str = "problem") -> "Axes":
     """Says which problem of a stack is shown."""
     if position:
-        title = f"problem {list(position)}"
-        if np.asarray(status)[position] != Status.OK:
+        title = f"{noun} {list(position)}"
+        if np.asarray(status)[position] == Status.NOTHING_FOUND:
+            title += ", in which nothing was found"
+        elif np.asarray(status)[position] != Status.OK:
             title += ", which has no answer"
         ax.set_title(title)
     return ax

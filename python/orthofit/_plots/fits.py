@@ -29,16 +29,18 @@ def series(
     data: Array | None,
     labels: tuple[str, str],
     names: Sequence[str] = (),
+    data_at: Array | None = None,
 ) -> "Axes":
-    """A line for each channel of `fit`, over dots for `data` if there is any."""
+    """A line for each channel of `fit`, over dots for any `data`, which may have other times."""
     ax = axes(ax, *labels)
-    channels = _channels(fit, names)
+    channels = channels_of(fit, names)
     for j, (name, values) in enumerate(channels):
         (line,) = ax.plot(t, values, linewidth=1.2, label=f"fit{name}", zorder=FIT_ZORDER)
         if data is not None:
             colour = DATA_GREY if len(channels) == 1 else line.get_color()
-            dots = _channels(data, names)[j][1]
-            ax.plot(t, dots, color=colour, label=f"data{name}", **_dot_style(len(t)))
+            dots = channels_of(data, names)[j][1]
+            times = t if data_at is None else data_at
+            ax.plot(times, dots, color=colour, label=f"data{name}", **dot_style(len(times)))
     _legend(ax)
     return ax
 
@@ -49,9 +51,9 @@ def residuals(
     """Dots for each channel of `values`, around a line at zero."""
     ax = axes(ax, x_label, "residual")
     ax.axhline(0, color=GUIDE_GREY, linewidth=1)
-    channels = _channels(values, names)
+    channels = channels_of(values, names)
     for name, channel in channels:
-        ax.plot(x, channel, label=f"residual{name}", **_dot_style(len(x)))
+        ax.plot(x, channel, label=f"residual{name}", **dot_style(len(x)))
     if len(channels) > 1:
         _legend(ax)
     return ax
@@ -67,7 +69,7 @@ def entries(ax: "Axes | None", matrix: Array) -> "Axes":
 def scatter(ax: "Axes", x: Array, y: Array) -> None:
     """The points of a sample. The label says so if they may have been thinned."""
     label = f"data ({MOST_POINTS:,} rows)" if len(x) == MOST_POINTS else "data"
-    ax.plot(x, y, color=DATA_GREY, label=label, **_dot_style(len(x)))
+    ax.plot(x, y, color=DATA_GREY, label=label, **dot_style(len(x)))
 
 
 def curve(
@@ -99,7 +101,7 @@ def curve(
     return ax
 
 
-def _channels(values: Array, names: Sequence[str]) -> list[tuple[str, Array]]:
+def channels_of(values: Array, names: Sequence[str]) -> list[tuple[str, Array]]:
     """The real vectors to draw, each after the suffix for its label.
 
     A name comes last in a label, because Matplotlib hides labels that start with an underscore.
@@ -112,7 +114,7 @@ def _channels(values: Array, names: Sequence[str]) -> list[tuple[str, Array]]:
     return [(f", {plain(name)}", column) for name, column in zip(names, values.T, strict=True)]
 
 
-def _dot_style(count: int) -> dict[str, Any]:
+def dot_style(count: int) -> dict[str, Any]:
     if count <= _MOST_LARGE_DOTS:
         size = 6.0
     elif count <= _MOST_MEDIUM_DOTS:

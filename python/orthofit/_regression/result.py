@@ -25,23 +25,11 @@ from .._arguments import (
 from .._plots.canvas import plain
 from .._results import Result
 from .._storage import AddedFields, refusing_damage
+from .._tables import Table, table_lines
 from .._types import Array, FloatOrArray, IntOrArray
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-_CELL_WIDTH = 14  # of a summary: the longest number, -1.23456e+100, and a space
-
-
-class _Table(str):
-    """Text that shows itself at a prompt as it prints."""
-
-    def __repr__(self) -> str:
-        return str(self)
-
-    def __reduce__(self) -> tuple[type[str], tuple[str]]:
-        """It is stored as plain text, so that a pickle names no private module."""
-        return str, (str(self),)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -162,9 +150,9 @@ class RegressionResult(Result):
         """
         level = as_number(level, "level")
         if self.coef.ndim == 1:
-            return _Table(self._table((), level))
+            return Table(self._table((), level))
         tables = (f"{name}\n{self._table((j,), level)}" for j, name in enumerate(self._y_names()))
-        return _Table("\n\n".join(tables))
+        return Table("\n\n".join(tables))
 
     def _table(self, column: tuple[int, ...], level: float) -> str:
         at: Any = (..., *column)
@@ -178,20 +166,15 @@ class RegressionResult(Result):
         with np.errstate(divide="ignore", invalid="ignore"):
             ratios = coef / stderr
         statistic = "z" if has_known_variance else "t"
-        # Under each title, the values and their significant digits.
-        columns = {
-            "coef": (coef, 6),
-            "stderr": (stderr, 4),
-            statistic: (ratios, 4),
-            "p": (p_values, 3),
-            f"{level:.4g} lower": (coef - half, 6),
-            f"{level:.4g} upper": (coef + half, 6),
-        }
-        width = max(map(len, self.names))
-        lines = [" " * width + "".join(f"{title:>{_CELL_WIDTH}}" for title in columns)]
-        for j, name in enumerate(self.names):
-            cells = (f"{values[j]:>{_CELL_WIDTH}.{digits}g}" for values, digits in columns.values())
-            lines.append(name.ljust(width) + "".join(cells))
+        columns = [
+            ("coef", coef, 6),
+            ("stderr", stderr, 4),
+            (statistic, ratios, 4),
+            ("p", p_values, 3),
+            (f"{level:.4g} lower", coef - half, 6),
+            (f"{level:.4g} upper", coef + half, 6),
+        ]
+        lines = table_lines(self.names, columns)
         lines.append(f"\n{count} rows, rank {rank}, sigma {sigma:.6g}, r2 {r2:.6g}")
         return "\n".join(lines)
 

@@ -15,6 +15,7 @@ enum class NoiseKind {
   automatic,       // autoregressive, of an order that the data chooses; it may be 0
   white,           // white, and of one level in all channels
   autoregressive,  // of the order `noise_order`
+  poisson,         // of counts, whose variance is their mean; for fit_exponentials alone
 };
 
 struct NoiseOptions {

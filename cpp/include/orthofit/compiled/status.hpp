@@ -16,6 +16,8 @@ enum class Status : int {
   ok = 0,
   invalid_input = 1,  // only in a stack with continue_on_failure; elsewhere bad input throws
   no_solution = 2,    // the input is valid, but the problem has no answer
+  // Only in a stack of fit_exponentials: the signal is noise. It never ends the stack.
+  nothing_found = 3,
 };
 
 // The part of a result that says whether the rest may be used.

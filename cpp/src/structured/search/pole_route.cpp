@@ -5,12 +5,12 @@
 // or a limit of such sums. So the search of fit_exponentials over the poles z solves the problem,
 // and its work does not depend on the height of the matrix. Under a weight matrix it runs on the
 // whitened series.
-#include "exponentials/basis.hpp"
-#include "exponentials/classical.hpp"
-#include "exponentials/modes.hpp"
-#include "exponentials/search.hpp"
-#include "exponentials/steady.hpp"
-#include "exponentials/subspace.hpp"
+#include "exponentials/discrete/basis.hpp"
+#include "exponentials/discrete/classical.hpp"
+#include "exponentials/discrete/modes.hpp"
+#include "exponentials/discrete/search.hpp"
+#include "exponentials/discrete/steady.hpp"
+#include "exponentials/discrete/subspace.hpp"
 #include "structured/inner/weight_matrix.hpp"
 #include "structured/search/kernel_fit.hpp"
 #include "structured/search/routes.hpp"

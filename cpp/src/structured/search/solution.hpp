@@ -8,7 +8,7 @@
 
 #include <cstdint>
 
-#include "exponentials/signal.hpp"
+#include "exponentials/discrete/signal.hpp"
 #include "linalg/extended.hpp"
 #include "optim/iterations.hpp"
 #include "structured/inner/kernel_form.hpp"

@@ -4,7 +4,7 @@
 // entries that join different series are ignored.
 #pragma once
 
-#include "exponentials/signal.hpp"
+#include "exponentials/discrete/signal.hpp"
 #include "structured/search/mosaic.hpp"
 
 namespace orthofit {

@@ -1,0 +1,52 @@
+// The search for the lowest minimum of the cost over the modes, which needs no start.
+//
+// It adds the best mode of the residual, one at a time, with a descent after each. Unless the fit
+// is then settled, modes are exchanged. Where the problem can also be stated by poles on even
+// samples, their search gives the first start.
+#pragma once
+
+#include "exponentials/continuous/candidates.hpp"
+
+namespace orthofit {
+
+class ModalSearch {
+ public:
+  // All three must outlive it. The callback sees the costs only if they are the caller's.
+  ModalSearch(const ModalSetting& setting, const Channels& channels, Progress& progress,
+              CostKind cost_kind)
+      : setting_(setting), channels_(channels), progress_(progress), cost_kind_(cost_kind) {}
+
+  // The baseline, and the modes of the known frequencies.
+  ModalFit first_fit(const std::vector<double>& frequencies) const;
+  // It has fewer modes than the order if no more can lower the cost.
+  ModalFit best_fit(const ModalFit& first, Index order) const;
+  // The best fit with one more mode, whose order is higher by at most `room`.
+  std::optional<ModalFit> enlarged(const ModalFit& fit, Index room) const;
+  // The search from this fit alone.
+  ModalFit improved(ModalFit fit, Index order) const;
+  // A descent that stops short of the last digits. Modes that end without amplitudes are dropped.
+  ModalFit rough_fit(Exponents start) const;
+
+ private:
+  // For an order that is higher by at most `room`.
+  std::vector<Exponents> enlargements(const ModalFit& fit, Index room) const;
+  // Starts of the same order in which two decays have become a pair, or a slow pair two decays.
+  std::vector<Exponents> conversions(const Exponents& modes) const;
+  // Starts of a lower order, the likeliest first.
+  std::vector<Exponents> reductions(const ModalFit& fit) const;
+  ModalFit of_order(ModalFit fit, Index order) const;
+  std::optional<ModalFit> after_an_exchange(const ModalFit& fit, Index order) const;
+  bool is_settled(const ModalFit& fit) const;
+  // How many alternatives a move may try.
+  Index breadth(const ModalFit& fit) const;
+
+  const ModalSetting& setting_;
+  const Channels& channels_;
+  Progress& progress_;
+  CostKind cost_kind_;
+};
+
+// The least that a mode which could be dropped contributes, in peaks of the noise.
+double weakest_in_noise_peaks(const ModalFit& fit);
+
+}  // namespace orthofit

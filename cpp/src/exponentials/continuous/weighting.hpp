@@ -1,0 +1,64 @@
+// The weights that the noise calls for, beyond those that the caller gave.
+//
+// - Counts have the variance of their mean. Their likelihood is at its maximum where the fit is the
+//   least-squares one for the weights 1 / fit, so the two are revised in turn (Fisher's scoring).
+// - Channels that share their poles may each have a level of noise. That is revised in turn too.
+#pragma once
+
+#include "exponentials/continuous/modal_model.hpp"
+
+namespace orthofit {
+
+// A count has at least this variance. Below it the likelihood goes on as a parabola, so it is
+// defined where a fit is 0 or negative.
+constexpr double kLeastCountVariance = 1e-4;
+// One revision lowers a variance by at most this factor, so that a fit which is too low by chance
+// does not hold itself there.
+constexpr double kFastestVarianceFall = 4;
+// Counts scatter more or less than Poisson's law says if they differ from it by this many standard
+// errors. They have then been scaled, or the model lacks something.
+constexpr double kPlainDispersion = 4;
+
+class NoiseWeighting {
+ public:
+  // The given channels must outlive it.
+  NoiseWeighting(const Channels& given, const NoiseOptions& options);
+  NoiseWeighting(const NoiseWeighting&) = delete;
+
+  // Those to fit. They change in place, and are the given ones unless the noise calls for others.
+  const Channels& channels() const { return own_ ? *own_ : given_; }
+  Channels* own_channels() { return own_ ? &*own_ : nullptr; }
+  bool is_plain() const { return !own_; }
+  bool are_counts() const { return are_counts_; }
+  bool has_levels() const { return levels_.size() > 0; }
+  // A channel here is the given one divided by this.
+  double level(Index channel) const { return has_levels() ? levels_[channel] : 1; }
+
+  // Revises the weights and descends in turn, until they agree.
+  ModalFit settled(ModalFit fit, Progress& progress, double tolerance);
+  // False if that ran out of iterations.
+  bool has_settled() const { return has_settled_; }
+
+  // For counts: the variance over the mean, which is 1 unless it plainly is not.
+  double dispersion(const Matrix<double>& fitted) const;
+  // For counts: twice the logarithm of the likelihood of the data itself, over that of the fit.
+  double deviance(const Matrix<double>& fitted) const;
+
+ private:
+  void weigh_counts();
+  void revise_variances(const Matrix<double>& fitted, double pace);
+  void set_levels(const Vector<double>& squares, double parameters);
+  ModalFit settled_counts(ModalFit fit, Progress& progress, double tolerance);
+  ModalFit settled_levels(ModalFit fit, Progress& progress, double tolerance);
+  // The caller's weight, by which a sample counts as so many.
+  double multiplicity(Index row, Index channel) const;
+
+  const Channels& given_;
+  const bool are_counts_, may_have_levels_;
+  std::optional<Channels> own_;
+  Matrix<double> variances_;  // of the counts
+  Vector<double> levels_;
+  bool has_settled_ = true;
+};
+
+}  // namespace orthofit

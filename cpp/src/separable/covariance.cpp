@@ -1,0 +1,111 @@
+#include "separable/covariance.hpp"
+
+#include "base/weights.hpp"
+#include "linalg/product.hpp"
+
+namespace orthofit {
+namespace {
+
+// Each column of J gets a row of this times the norm that it had before B was projected out. So U
+// is regular, and a parameter that the data leaves open does not spoil the errors of the others.
+constexpr double kCovarianceRidge = 1e-12;
+// A combination is not determined if the ridge gives it more than this share of its precision.
+constexpr double kRidgeShare = 0.01;
+
+}  // namespace
+
+SeparableCovariance::SeparableCovariance(const AmplitudeFit& fit, Index parameters,
+                                         std::vector<ChannelSpread> spreads)
+    : fit_(fit), p_(parameters), spreads_(std::move(spreads)) {
+  if (p_ == 0) return;
+  const Index width = fit.groups[0].R.cols();
+  const Index q = width - fit.n();
+  const Index count = fit.amplitudes.cols();
+  RowMatrix<double> J(q * count, p_);
+  Matrix<double> unprojected(width, p_);
+  ridge_.setZero(p_);
+  for (Index j = 0; j < count; ++j) {
+    fit.times_tangent(view(fit.group_of(j).R.rightCols(q)), j, out(unprojected));
+    ridge_ += unprojected.colwise().squaredNorm().transpose();
+    J.middleRows(j * q, q) = unprojected.bottomRows(q);
+  }
+  ridge_ = (ridge_.array() > 0).select(kCovarianceRidge * ridge_.cwiseSqrt(), 1.0);
+  const Matrix<double> diagonal = ridge_.asDiagonal();
+  Triangle<double> triangle(p_, 0);
+  triangle.add(view(diagonal));
+  triangle.add(view(J));
+  U_ = map(triangle.R());
+
+  const auto is_like_the_first = [&](const ChannelSpread& spread) {
+    return spread.colour.size() == 0 && spread.variance == spreads_[0].variance;
+  };
+  if (std::all_of(spreads_.begin(), spreads_.end(), is_like_the_first)) return;
+  pooled_.setZero(p_, p_);
+  for (Index j = 0; j < count; ++j) {
+    const ChannelSpread& spread = spreads_[j];
+    const Matrix<double> K = orthonormal_jacobian(j);
+    const bool is_white = spread.colour.size() == 0;
+    const Matrix<double> CK = is_white ? K : product(spread.colour.bottomRightCorner(q, q), K);
+    multiply<double>(view(K).transposed(), view(CK), out(pooled_), add_product(spread.variance));
+  }
+}
+
+Matrix<double> SeparableCovariance::orthonormal_jacobian(Index channel) const {
+  const RowMatrix<double>& R = fit_.group_of(channel).R;
+  const Index q = R.cols() - fit_.n();
+  Matrix<double> K(q, p_);
+  fit_.times_tangent(view(R.bottomRightCorner(q, q)), channel, out(K));
+  solve_upper_adjoint(view(U_), out(K).transposed());
+  return K;
+}
+
+// The error of the combination is alpha^T u1 + gamma^T U dp, and G becomes [alpha; gamma].
+Vector<double> SeparableCovariance::variances(Index channel, Matrix<double> G) const {
+  const AmplitudeFit::Group& group = fit_.group_of(channel);
+  const ChannelSpread& spread = spreads_[channel];
+  if (!group.is_regular) return Vector<double>::Constant(G.cols(), kNan);
+  const Index n = fit_.n();
+  const Index q = group.R.cols() - n;
+  const bool is_white = spread.colour.size() == 0;
+  const auto dots = [](const auto& A, const auto& B) -> Vector<double> {
+    return A.cwiseProduct(B).colwise().sum();
+  };
+
+  auto alpha = G.topRows(n);
+  solve_upper_adjoint(view(group.R.topLeftCorner(n, n)), out(alpha));
+  Vector<double> result =
+      is_white ? dots(alpha, alpha) : dots(alpha, product(spread.colour.topLeftCorner(n, n), alpha));
+  result *= spread.variance;
+  if (p_ == 0) return result;
+
+  auto gamma = G.bottomRows(p_);
+  Matrix<double> coupling(n, p_);
+  fit_.times_tangent(view(group.R.topRightCorner(n, q)), channel, out(coupling));
+  multiply<double>(view(coupling).transposed(), view(alpha), out(gamma), subtract_product());
+  solve_upper_adjoint(view(U_), out(gamma));
+  const Vector<double> white = dots(gamma, gamma);
+  if (pooled_.size() == 0) {
+    result += spread.variance * white;
+  } else {
+    result += dots(gamma, product(pooled_, gamma));
+  }
+  if (!is_white) {
+    const Matrix<double> along_u2 = product(orthonormal_jacobian(channel), gamma);
+    result += 2 * spread.variance * dots(alpha, product(spread.colour.topRightCorner(n, q), along_u2));
+  }
+
+  solve_upper(view(U_), out(gamma));
+  const Vector<double> from_ridge = (ridge_.asDiagonal() * gamma).colwise().squaredNorm();
+  const Vector<double> whole = white + dots(alpha, alpha);
+  return (from_ridge.array() <= kRidgeShare * whole.array()).select(result, kNan);
+}
+
+Matrix<double> orthonormal_columns(const BasisColumns& columns, const AmplitudeFit::Group& group,
+                                   VectorView<const double> weights) {
+  Matrix<double> Q = columns.X;
+  apply_weights(weights, Q);
+  solve_upper_adjoint(view(group.R), out(Q).transposed());
+  return Q.allFinite() ? Q : Matrix<double>();
+}
+
+}  // namespace orthofit

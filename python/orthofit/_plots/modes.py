@@ -1,0 +1,135 @@
+"""Pictures of the modes of a signal, of its spectrum and of its forecast."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .._types import Array
+from .canvas import DATA_GREY, FIT_ZORDER, GUIDE_GREY, axes
+from .fits import channels_of, dot_style
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+# A spectrum has this many frequencies in each resolution cell. That of uneven samples is a plain
+# sum, and has at most _MOST_FREQUENCIES.
+_OVERSAMPLING = 4
+_MOST_FREQUENCIES = 2000
+# It is shown up to this many times the highest frequency of a mode, and over this many decades.
+_FREQUENCY_MARGIN = 3
+_DECADES = 6
+# Steps count as even up to this ratio, and call for a logarithmic axis from the second on.
+_EVEN_RATIO = 1.01
+_LOG_STEP_RATIO = 30
+_BAR_ERRORS = 2  # the standard errors on each side of a mode
+
+
+def modes(
+    ax: "Axes | None", frequencies: tuple[Array, Array], dampings: tuple[Array, Array]
+) -> "Axes":
+    """Each argument has the values and their standard errors. A mode without errors is hollow."""
+    ax = axes(ax, "frequency", "damping")
+    ax.axhline(0, color=GUIDE_GREY, linewidth=1)
+    (x, x_errors), (y, y_errors) = frequencies, dampings
+    known = np.isfinite(x_errors)
+    if known.any():
+        bars = [_BAR_ERRORS * np.nan_to_num(errors[known]) for errors in (y_errors, x_errors)]
+        label = f"modes, ± {_BAR_ERRORS} standard errors"
+        ax.errorbar(x[known], y[known], *bars, fmt="o", color="C0", capsize=3, label=label)
+    if not known.all():
+        ax.plot(x[~known], y[~known], "o", color="C0", fillstyle="none", label="not determined")
+    for j, point in enumerate(zip(x, y, strict=True)):
+        ax.annotate(str(j), point, xytext=(6, 6), textcoords="offset points", size="small")
+    ax.margins(0.1)
+    if len(x):
+        ax.legend(fontsize="small")
+    return ax
+
+
+def spectrum(ax: "Axes | None", t: Array, fit: Array, data: Array | None, marks: Array) -> "Axes":
+    """The rows of `fit` and `data` are signals, whose power is averaged. Lines mark frequencies."""
+    ax = axes(ax, "frequency", "amplitude")
+    curves: dict[str, tuple[Array, dict[str, Any]]] = {}
+    if data is not None:
+        fit = np.where(np.isnan(data), np.nan, fit)  # so that both have the side lobes of the gaps
+        curves["data"] = data, {"color": DATA_GREY, "linewidth": 1}
+        curves["residual"] = data - fit, {"color": "C1", "linewidth": 0.7, "alpha": 0.8}
+    curves["fit"] = fit, {"color": "C0", "linewidth": 1.2, "zorder": FIT_ZORDER}
+    highest = abs(marks).max(initial=0)
+    peak = 0.0
+    for label, (signals, style) in curves.items():
+        frequencies, amplitudes = _amplitude_spectrum(t, np.nan_to_num(signals), highest)
+        shown = abs(frequencies) <= (_FREQUENCY_MARGIN * highest or np.inf)
+        ax.plot(frequencies[shown], amplitudes[shown], label=label, **style)
+        peak = max(peak, amplitudes.max())
+    for frequency in marks:
+        ax.axvline(frequency, color=GUIDE_GREY, linewidth=0.6, linestyle=":", zorder=1)
+    if peak > 0:
+        ax.set_yscale("log")
+        ax.set_ylim(max(ax.get_ylim()[0], peak / 10**_DECADES), 2 * peak)
+    ax.legend(loc="upper right", fontsize="small")
+    return ax
+
+
+def _amplitude_spectrum(t: Array, signals: Array, highest: float) -> tuple[Array, Array]:
+    """Scaled so that a steady tone shows its amplitude. It reaches beyond the `highest` mode."""
+    is_complex = signals.dtype.kind == "c"
+    steps = np.diff(t)
+    count = _OVERSAMPLING * len(t)
+    if steps.max() <= _EVEN_RATIO * steps.min():
+        frequencies = np.fft.fftshift(np.fft.fftfreq(count, steps.mean()))
+        values = np.fft.fftshift(np.fft.fft(signals, count), -1) / len(t)
+    else:
+        reach = max(0.5 / steps.mean(), 1.25 * highest)
+        frequencies = np.linspace(-reach * is_complex, reach, min(count, _MOST_FREQUENCIES))
+        sums = [signals @ np.exp(-2j * np.pi * f * (t - t[0])) for f in frequencies]
+        values = np.transpose(sums) / len(t)
+    amplitudes = np.sqrt(np.mean(abs(values) ** 2, axis=0))
+    if is_complex:
+        return frequencies, amplitudes
+    return frequencies[frequencies >= 0], 2 * amplitudes[frequencies >= 0]
+
+
+def forecast(
+    ax: "Axes | None",
+    t: Array,
+    mean: Array,
+    bounds: tuple[Array, Array],
+    level: float,
+    past: tuple[Array, Array] | None,
+) -> "Axes":
+    """A line in a band, after dots for the `past` times and samples if there are any."""
+    ax = axes(ax, "t", "w")
+    parts = channels_of(mean, ())
+    for j, (name, values) in enumerate(parts):
+        (line,) = ax.plot(t, values, label=f"forecast{name}", zorder=FIT_ZORDER)
+        band = (channels_of(bound, ())[j][1] for bound in bounds)
+        style: dict[str, Any] = {"color": line.get_color(), "alpha": 0.2, "linewidth": 0}
+        ax.fill_between(t, *band, label=f"{100 * level:.4g}% interval{name}", **style)
+        if past is not None:
+            colour = DATA_GREY if len(parts) == 1 else line.get_color()
+            samples = channels_of(past[1], ())[j][1]
+            ax.plot(past[0], samples, color=colour, label=f"data{name}", **dot_style(len(samples)))
+    ax.legend(fontsize="small")
+    return ax
+
+
+def time_scale(ax: "Axes", t: Array) -> "Axes":
+    """Times whose steps grow over decades, as those of relaxation do, get a logarithmic axis."""
+    steps = np.diff(t)
+    quarter = max(len(steps) // 4, 1)
+    if t[0] >= 0 and steps[-quarter:].sum() > _LOG_STEP_RATIO * steps[:quarter].sum():
+        if t[0] > 0:
+            ax.set_xscale("log")
+        else:
+            ax.set_xscale("symlog", linthresh=10.0 ** np.ceil(np.log10(t[1])), linscale=0.5)
+            ax.set_xlim(left=0)
+    return ax
+
+
+def count_scale(ax: "Axes", fit: Array) -> None:
+    """Logarithmic from 1 on, where a decay is a straight line, and with room for 0."""
+    ax.set_ylabel("counts")
+    if np.isfinite(fit).all():
+        ax.set_yscale("symlog", linthresh=1, linscale=0.3)
+        ax.set_ylim(-0.3, 2 * max(fit.max(), 1) + 3)

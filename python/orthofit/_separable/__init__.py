@@ -1,0 +1,1 @@
+"""Separable nonlinear least squares."""
