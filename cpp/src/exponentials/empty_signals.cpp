@@ -10,10 +10,12 @@ namespace {
 
 // Noise gives the best of n modes a deviance near 2 log(n). The level of the test is above that by
 // these margins, for decays alone and with tones. They come from simulation.
-constexpr double kDecayMargin = 7;
-constexpr double kToneMargin = 13;
-// A fit that explains this share of a signal is kept in any case. Of two tones, each may have half.
-constexpr double kAmpleShare = 0.5;
+constexpr double kDecayMargin = 11;
+constexpr double kToneMargin = 17;
+// A fit that explains this share of a signal is kept in any case. Of two tones, the better on the
+// grid of trials explains at least the second share.
+constexpr double kAmpleShare = 0.6;
+constexpr double kShareOfTwoTones = 0.3;
 // Beyond two tones, a signal may hold many modes of which none stands out alone.
 constexpr Index kHighestScreened = 4;
 // One or two stray counts explain less than this.
@@ -39,7 +41,7 @@ EmptySignals::EmptySignals(const ModalSetting& setting, std::optional<Index> ord
       may_be_empty_(seeks_an_estimate(options)),
       tries_tones_(setting.may_oscillate() && order != 1),
       least_gain_(options.noise == NoiseKind::poisson ? kLeastCountGain : 0),
-      ample_share_(tries_tones_ && order != 2 ? kAmpleShare / 2 : kAmpleShare) {
+      ample_share_(tries_tones_ && order != 2 ? kShareOfTwoTones : kAmpleShare) {
   const bool has_few_modes = !tries_tones_ || (order && *order <= kHighestScreened);
   if (!may_be_empty_ || setting.is_complex || !has_few_modes) return;
   if (!suits_lanes(setting.length(), options)) return;

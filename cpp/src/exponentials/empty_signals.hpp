@@ -1,7 +1,7 @@
 // The signals of a stack in which no mode stands out from the noise, such as the background of an
 // image. Each gets its baseline and Status::nothing_found.
 //
-// The test is one of likelihood ratio, at a level that about one signal of noise in a thousand
+// The test is one of likelihood ratio, at a level that about one signal of noise in ten thousand
 // passes. A few samples cannot reach that level, so explaining much of the signal passes too.
 #pragma once
 

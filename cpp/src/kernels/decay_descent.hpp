@@ -34,7 +34,7 @@ struct DecayPoint {
   Vec slopes[kMostLaneDecays];     // of the rates by x
   Vec amplitudes[kSlopesAt];       // of [1 B]
   Vec squared_norms[kResidualAt];  // of [1 B D]
-  DecayGram gram;                  // with [1 B] swept
+  DecayGram gram;                  // with [1 B] swept; 0 beyond the decays that there are
   Vec cost;
   Vec cost_of_guess;  // of the amplitudes before they were corrected
 };
@@ -88,7 +88,6 @@ class DecayDescent {
 
   // For the generated columns. It takes the point's amplitudes for a guess, and corrects them.
   ORTHOFIT_NOINLINE void project(DecayPoint& point) const {
-    point.gram = DecayGram{};
     unrolled<kMostLaneDecays + 1>([&](auto decays) ORTHOFIT_LAMBDA {
       if (decays == n) form_decay_gram<decays.value>(point);
     });
@@ -130,8 +129,8 @@ class DecayDescent {
     return step;
   }
 
-  // Sets x after a step, and the amplitudes that it predicts.
-  void advance(const DecayPoint& point, const DecayStep& step, DecayPoint& trial) const {
+  // Sets x after a step, and the amplitudes that it predicts. Idle lanes keep their x.
+  void advance(const DecayPoint& point, const DecayStep& step, Mask is_active, DecayPoint& trial) const {
     for (int i = 0; i < kSlopesAt; ++i) trial.amplitudes[i] = point.amplitudes[i];
     for (int j = 0; j < n; ++j) {
       trial.x[j] = point.x[j] + step.change[j];
@@ -141,6 +140,7 @@ class DecayDescent {
       }
     }
     confine(trial);
+    for (int j = 0; j < n; ++j) trial.x[j] = select(is_active, trial.x[j], point.x[j]);
   }
 
   // Column j of the Jacobian is this times that of D.
@@ -157,9 +157,13 @@ class DecayDescent {
 
   void exponentiate(Vec rate, Vec* b, Vec* d) const {
     const double* const tau = rules_.tau;
-    for (Index t = 0; t < records_.length; ++t) {
-      b[t] = exp(-tau[t] * rate);
-      d[t] = tau[t] * b[t];
+    const Index length = records_.length;
+    const Vec sixteenths = -kSixteenthsPerFold * rate;
+    for (Index t = 0; t < length; ++t) {
+      const double time = tau[t];
+      const Vec value = exp_of_sixteenths(time * sixteenths);
+      b[t] = value;
+      d[t] = time * value;
     }
   }
 
@@ -168,8 +172,9 @@ class DecayDescent {
     const double* const response = rules_.response;
     const Vec pole = exp(-rules_.tau[1] * rate);
     const Vec lagged = rules_.tau[1] * pole;
+    const Index length = records_.length;
     Vec value{}, timed{};
-    for (Index t = 0; t < records_.length; ++t) {
+    for (Index t = 0; t < length; ++t) {
       timed = pole * timed + lagged * value;
       value = pole * value + (response ? response[t] : double(t == 0));
       b[t] = value;

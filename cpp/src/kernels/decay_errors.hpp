@@ -77,7 +77,7 @@ class DecayErrors {
     Mask outweighs = kEveryLane;
     for (int j = 0; j < descent_.n; ++j) {
       const Mask is_at_edge = step.binds[j + 1] | (is_a_gap(j) ? step.binds[j] : Mask{});
-      is_determined &= write_decay(j, is_at_edge, fits.modes[j]) & ~step.binds[j];
+      is_determined &= write_decay(j, fits.modes[j]) & ~is_at_edge;
       const Vec rise = -abs2(point_.amplitudes[kBasisAt + j]) / point_.gram(kBasisAt + j, kBasisAt + j);
       outweighs &= rise > point_.cost;
       if (!is_a_gap(j)) continue;
@@ -87,6 +87,7 @@ class DecayErrors {
     store(fits.offset, point_.amplitudes[kOffsetAt]);
     store(fits.offset_error, descent_.first() == kOffsetAt ? sqrt(-variance_ * spread_(0, 0)) : Vec{});
     fits.is_determined = mask_bits(is_determined);
+    fits.is_steady = mask_bits(step.binds[0]);
     fits.outweighs = mask_bits(outweighs);
     // A spare decay could explode backward in a gap at the start.
     return is_kept_ & (is_determined | given_.is_observed(0));
@@ -176,8 +177,8 @@ class DecayErrors {
     if (noise.has_colour() || any(has_levels)) noise.spread(noise.is_coloured() | has_levels, spread_);
   }
 
-  // Returns the lanes in which it is determined.
-  Mask write_decay(int j, Mask is_at_edge, LaneMode& mode) const {
+  // Returns the lanes in which it is worth more than a peak of the noise.
+  Mask write_decay(int j, LaneMode& mode) const {
     const int own = amplitudes_ - descent_.n + j;
     const int slope = amplitudes_ + j;
     const Vec amplitude = point_.amplitudes[kBasisAt + j];
@@ -185,14 +186,12 @@ class DecayErrors {
     const Vec of_size = scale * spread_(own, own);
     const Vec of_both = scale * spread_(own, slope);
     const Vec of_exponent = scale * spread_(slope, slope);
-    const Mask is_determined =
-        ~is_at_edge & (rules_.noise_peak * (of_size - abs2(of_both) / of_exponent) < 1);
     const Vec at_origin = of_size + rules_.origin * (2 * of_both + rules_.origin * of_exponent);
     store(mode.exponent, -point_.rates[j]);
     store(mode.weight, amplitude);
-    store(mode.exponent_error, select(is_determined, sqrt(of_exponent), splat(kNotANumber)));
-    store(mode.log_value_error, select(is_determined, sqrt(at_origin), splat(kNotANumber)));
-    return is_determined;
+    store(mode.exponent_error, sqrt(of_exponent));
+    store(mode.log_value_error, sqrt(at_origin));
+    return rules_.noise_peak * (of_size - abs2(of_both) / of_exponent) < 1;
   }
 
   const Records& given_;

@@ -81,7 +81,7 @@ class DecayFit {
       const bool may_be_last = is_last || rules_.is_nonnegative;
       is_open &= descend(is_open, may_be_last ? rules_.shared.tolerance : kStageTolerance, fits);
       if (is_last) return finish(is_open, fits);
-      descent_.generate(point_);
+      restore_columns();
       start = best_start();
       const Mask goes_on = start.gain > kLeastStageGain * point_.cost + noise();
       if (rules_.is_nonnegative && any(is_open & ~goes_on)) finish(is_open & ~goes_on, fits);
@@ -186,16 +186,22 @@ class DecayFit {
 
   // Tries the latest step, and returns the lanes that take it.
   Mask try_step(Mask is_active, Vec& damping) {
-    DecayPoint trial = point_;
-    descent_.advance(point_, step_, trial);
-    descent_.generate(trial);
-    descent_.project(trial);
-    const Vec gain = point_.cost - trial.cost + (cost_error() + rounding());
-    const Mask stays_allowed = has_allowed_amplitudes(trial) | ~has_allowed_amplitudes(point_);
+    descent_.advance(point_, step_, is_active, trial_);
+    descent_.generate(trial_);
+    descent_.project(trial_);
+    const Vec gain = point_.cost - trial_.cost + (cost_error() + rounding());
+    const Mask stays_allowed = has_allowed_amplitudes(trial_) | ~has_allowed_amplitudes(point_);
     const Mask is_taken = is_active & (gain > 0) & stays_allowed;
     damping = select(is_active, next_damping(damping, step_.proposal, gain, is_taken), damping);
-    assign_where(is_taken, trial, point_);
+    assign_where(is_taken, trial_, point_);
+    has_own_columns_ = !any(is_active & ~is_taken);
     return is_taken;
+  }
+
+  // After a step that some lane has refused, the columns are not those of the point.
+  void restore_columns() {
+    if (!has_own_columns_) descent_.generate(point_);
+    has_own_columns_ = true;
   }
 
   // Returns the lanes that have converged, and writes their history.
@@ -272,8 +278,8 @@ class DecayFit {
       if (!any(is_active)) break;
       pace = select(gain > last_gain, 0.5 * pace, smaller(1.25 * pace, splat(1)));
       last_gain = gain;
-      // A lane that keeps its point must get its columns back.
-      if (any(~try_step(is_active, damping))) descent_.generate(point_);
+      try_step(is_active, damping);
+      restore_columns();
     }
     fits.evaluations = 1;
     fits.stopped_by_rounding = mask_bits(~meets_tolerance);
@@ -285,7 +291,7 @@ class DecayFit {
   void finish(Mask is_final, DecayFits& fits) {
     if (!any(is_final)) return;
     const DecayPoint reached = point_;
-    descent_.generate(point_);
+    restore_columns();
     if (rules_.are_counts) is_final &= settle_counts(is_final, fits);
     Vec damping = splat(kFirstDamping);
     step_ = descent_.propose(point_, is_final, damping);
@@ -295,6 +301,7 @@ class DecayFit {
     lanes_to_rows(work_.fitted, length_, fits.solved, task_.approx);
     if (!rules_.are_counts || descent_.n == task_.order) return;
     point_ = reached;
+    descent_.generate(point_);
     weigh_counts_roughly();
   }
 
@@ -305,7 +312,8 @@ class DecayFit {
   Records records_;  // with the weights that the fit has
   const Index length_;
   DecayDescent descent_;
-  DecayPoint point_{};
+  DecayPoint point_{}, trial_{};
+  bool has_own_columns_ = true;
   DecayStep step_;
 };
 

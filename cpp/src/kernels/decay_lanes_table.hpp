@@ -57,11 +57,12 @@ struct DecayRules {
   double least_variance, fastest_fall, plain_dispersion;
 };
 
-// `modes` are by rising rate, with the exponent -rate and no pole. Their errors are NaN unless they
-// are determined.
+// `modes` are by rising rate, with the exponent -rate and no pole.
 struct DecayFits : LaneFits {
-  unsigned is_determined;  // a bit for each lane in which all of them are
-  unsigned outweighs;      // likewise: each is worth more than the cost
+  // Each has a bit for each lane.
+  unsigned is_determined;  // the errors of the decays hold
+  unsigned is_steady;      // the slowest decay is held from growing
+  unsigned outweighs;      // each decay is worth more than the cost
   LaneValues offset, offset_error;
 };
 

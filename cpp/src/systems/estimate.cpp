@@ -3,6 +3,7 @@
 #include "linalg/product.hpp"
 #include "systems/allowance.hpp"
 #include "systems/levels.hpp"
+#include "systems/modal_start.hpp"
 #include "systems/restraint.hpp"
 #include "systems/stability.hpp"
 
@@ -86,8 +87,10 @@ void Estimate::set_search(KernelSearch<double> search) {
 
 void Estimate::search_from(std::vector<Matrix<double>> starts) {
   if (data_->are_outputs_silent()) {
-    descend_from({silent_kernel(data_->equations())});
-  } else if (has_free_levels(*data_) && is_searched_on_excerpt(data_->form())) {
+    return descend_from({silent_kernel(data_->equations())});
+  }
+  if (std::optional<Matrix<double>> modal = modal_start(*data_)) starts.push_back(std::move(*modal));
+  if (has_free_levels(*data_) && is_searched_on_excerpt(data_->form())) {
     search_long(std::move(starts));
   } else {
     set_search(search_kernels(data_->form(), std::move(starts), data_->options().seed, *progress_));

@@ -52,7 +52,7 @@ class ModalErrors {
       mode.exponent_errors = {std::sqrt(own[kRate]), std::sqrt(own[kAngle])};
       mode.log_value_errors = {std::sqrt(at_origin), std::sqrt(own[kPhase])};
       if (mode.coefficient == 0.0) {
-        mode.log_value_errors = {kNan, kNan};
+        mode.log_value_errors = kUnknownErrors;
         continue;
       }
       const double explained = own[kRate] > 0 ? abs2(covariance) / own[kRate] : 0;
@@ -66,11 +66,14 @@ class ModalErrors {
     return result;
   }
 
-  // Once all the channels have been seen.
+  // Once all the channels have been seen. Decays overlap so much that none is determined unless all
+  // are: the others may each be a blend of two.
   bool is_determined(size_t i) const {
-    const bool is_linear = !modes_[i].has_free_rate() && !modes_[i].has_free_turns;
-    if (is_linear) return true;
-    return !is_at_an_edge(i) && worths_[i] > setting_.noise_peak(modes_[i], amplitudes_.cols());
+    const auto is_decay = [&](size_t k) { return modes_[k].turns == 0 && modes_[k].has_free_rate(); };
+    for (size_t k = 0; is_decay(i) && k < modes_.size(); ++k) {
+      if (is_decay(k) && !stands_out(k)) return false;
+    }
+    return stands_out(i);
   }
 
   // How many times larger the errors of a pole are, if the channels share their noise. It compares
@@ -86,6 +89,12 @@ class ModalErrors {
   }
 
  private:
+  bool stands_out(size_t i) const {
+    const bool is_linear = !modes_[i].has_free_rate() && !modes_[i].has_free_turns;
+    if (is_linear) return true;
+    return !is_at_an_edge(i) && worths_[i] > setting_.noise_peak(modes_[i], amplitudes_.cols());
+  }
+
   Complex coefficient(size_t i, Index channel) const {
     const Index column = fit_.model().places()[i].column;
     return {amplitudes_(column, channel), modes_[i].has_sine ? amplitudes_(column + 1, channel) : 0};
@@ -181,7 +190,7 @@ std::vector<ChannelModes> modes_with_errors(const ModalFit& fit, const Matrix<do
       mode.exponent = modes[i];
       mode.exponent_errors = {factor * mode.exponent_errors.real,
                               factor * mode.exponent_errors.imaginary};
-      if (!is_determined) mode.log_value_errors = {kNan, kNan};
+      if (!is_determined) mode.log_value_errors = kUnknownErrors;
     }
   }
 

@@ -13,8 +13,10 @@ namespace {
 
 // The numbers in this file are empirical choices.
 
-// A climb ends after this many modes in a row have failed to lower the criterion.
+// A climb ends after this many modes in a row have failed to lower the criterion, or to cut the
+// cost to kSteepFall of what it was. In a short record, only the last mode repays the others.
 constexpr Index kFutileModes = 2;
+constexpr double kSteepFall = 0.4;
 // Many channels are reduced to components for a basis of this many columns, while the order is not
 // known. It is doubled whenever the fit has outgrown them.
 constexpr Index kFirstColumns = 8;
@@ -26,6 +28,14 @@ constexpr double kGlitchPerStep = 1.5;
 // A mode that is seen only after a gap at the start may rise by this many e-folds in it, backward,
 // unless the data demands more.
 constexpr double kRiseInGap = 3;
+
+// A frequency is chosen among many, and so costs the criterion more than another parameter does
+// (Djuric, 1998). A steady tone has no damping to pay for, and gains nearly as much from noise.
+double price_of_frequency(const ModalSetting& setting) {
+  const double choices = 2 * scan_windows(setting, /*first=*/0)[0].highest_turns;
+  const double samples = double(setting.length());
+  return 2 * std::log(std::max(choices, samples)) - (setting.may_decay() ? std::log(samples) : 0);
+}
 
 class ModalEstimation {
  public:
@@ -57,12 +67,14 @@ class ModalEstimation {
   // A climb by the Bayesian information criterion. Noise of a high order can imitate the tones that
   // a fit still lacks, so the climb also goes on while it gains under smooth noise.
   ModalFit of_best_order() {
+    price_of_frequency_ = price_of_frequency(setting_);
     NoiseOptions smooth = options_;
     if (smooth.noise == NoiseKind::automatic) smooth = {NoiseKind::autoregressive, kSmoothNoiseOrder};
     Exponents modes = search_.first_fit(options_.frequencies).modes();
     Exponents best;
     double least = kInfinity;
     double least_if_smooth = kInfinity;
+    double last_cost = kInfinity;
     Index futile = 0;
     if (modes.empty()) climb(modes);
     do {
@@ -70,7 +82,9 @@ class ModalEstimation {
       const double price = penalty(fit);
       const double criterion = modal_deviance(fit, weighting_, options_) + price;
       const double if_smooth = modal_deviance(fit, weighting_, smooth) + price;
-      futile = criterion < least || if_smooth < least_if_smooth ? 0 : futile + 1;
+      const bool gains = criterion < least || if_smooth < least_if_smooth;
+      futile = gains || fit.cost() < kSteepFall * last_cost ? 0 : futile + 1;
+      last_cost = fit.cost();
       if (criterion < least || best.empty()) best = fit.modes();
       least = std::min(least, criterion);
       least_if_smooth = std::min(least_if_smooth, if_smooth);
@@ -167,7 +181,9 @@ class ModalEstimation {
     const double count = double(channels_.count());
     const double parameters = double(fit.descent().amplitudes().n()) +
                               double(fit.descent().parameters().size()) / count;
-    return count * criterion_penalty(parameters, double(channels_.observed()) / count);
+    double total = count * criterion_penalty(parameters, double(channels_.observed()) / count);
+    for (const Exponent& mode : fit.modes()) total += mode.has_free_turns ? price_of_frequency_ : 0;
+    return total;
   }
 
   double criterion_of(const ModalFit& fit) const {
@@ -261,6 +277,7 @@ class ModalEstimation {
   const ModalSearch search_;
   std::optional<Channels> components_;
   std::optional<ModalSetting> unsigned_setting_;  // for the components of nonnegative channels
+  double price_of_frequency_ = 0;
   Index reduced_columns_ = 0;                     // for which the components were made
 };
 

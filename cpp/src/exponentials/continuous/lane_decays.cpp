@@ -82,7 +82,7 @@ bool DecayFitter::is_kept(const kernels::DecayFits& fits, Index lane) const {
   const bool is_white = fits.noise_order[lane] == 0;
   const bool leaves_no_tone = order_ == 1 || !setting_.may_oscillate();
   const bool is_unrivalled = has_lane(fits.outweighs, lane) || (is_white && leaves_no_tone);
-  return has_lane(fits.is_determined, lane) && is_unrivalled;
+  return has_lane(fits.is_determined & ~fits.is_steady, lane) && is_unrivalled;
 }
 
 void DecayFitter::summarise(const kernels::DecayFits& fits, Index decays, Index lane,
@@ -90,12 +90,12 @@ void DecayFitter::summarise(const kernels::DecayFits& fits, Index decays, Index 
   ReportedMode modes[kernels::kMostLaneDecays];
   for (Index j = 0; j < decays; ++j) {
     const kernels::LaneMode& mode = fits.modes[j];
-    const double no_error = 0 * mode.exponent_error[lane];  // NaN unless the mode is determined
     modes[j].exponent = decay_;
     modes[j].exponent.rate = -mode.exponent[lane];
     modes[j].coefficient = mode.weight[lane];
-    modes[j].exponent_errors = {mode.exponent_error[lane], no_error};
-    modes[j].log_value_errors = {mode.log_value_error[lane], no_error};
+    const bool is_determined = has_lane(fits.is_determined, lane);
+    modes[j].exponent_errors = is_determined ? PartErrors{mode.exponent_error[lane], 0} : kUnknownErrors;
+    modes[j].log_value_errors = is_determined ? PartErrors{mode.log_value_error[lane], 0} : kUnknownErrors;
   }
   summary.offset = fits.offset[lane];
   summary.offset_error = fits.offset_error[lane];

@@ -6,6 +6,8 @@
 
 namespace orthofit {
 
+constexpr PartErrors kUnknownErrors{kNan, kNan};
+
 // One mode of one channel.
 struct ReportedMode {
   Exponent exponent;

@@ -17,10 +17,17 @@ constexpr Index kWideBreadth = 4;
 constexpr Index kNarrowBreadth = 2;
 // A candidate is tried if it promises at least this share of what the best does, for each pole.
 constexpr double kPromisingShare = 0.4;
+constexpr double kShortFreedom = 50;
 // An exchange is repeated at most this many times, and once more for each mode.
 constexpr Index kSpareExchanges = 2;
-// A fit is settled if its weakest mode is worth this many times the best candidate.
-constexpr double kSettledOverCandidate = 30;
+// A fit is settled if its weakest mode is worth this many times the cost, or the best candidate.
+constexpr double kSettledOverCost = 100;
+// A residual can be told from noise if a peak of the noise is at most this share of it.
+constexpr double kTellingShare = 0.3;
+// A search starts again from this many first modes, if an evaluation takes at most kCheapRestart
+// operations.
+constexpr Index kRestarts = 8;
+constexpr double kCheapRestart = 1e5;
 // An oscillation is the neighbour of another within this many of its lobes.
 constexpr double kNeighbourLobes = 2;
 
@@ -78,12 +85,15 @@ double weakest_in_noise_peaks(const ModalFit& fit) {
   return weakest;
 }
 
-Index ModalSearch::breadth(const ModalFit& fit) const {
+double ModalSearch::operations(const ModalFit& fit) const {
   const double width = double(2 * fit.descent().amplitudes().n());
   const double channels = double(channels_.count());
   const double columns = channels_.share_weights() ? width + channels : width * channels;
-  const double operations = double(channels_.rows()) * width * columns;
-  return operations <= kCheapEvaluation ? kWideBreadth : kNarrowBreadth;
+  return double(channels_.rows()) * width * columns;
+}
+
+Index ModalSearch::breadth(const ModalFit& fit) const {
+  return operations(fit) <= kCheapEvaluation ? kWideBreadth : kNarrowBreadth;
 }
 
 ModalFit ModalSearch::rough_fit(Exponents start) const {
@@ -125,8 +135,10 @@ std::vector<Exponents> ModalSearch::enlargements(const ModalFit& fit, Index room
     const bool is_best = starts.empty();
     starts.push_back(with_mode(modes, candidate.mode));
     if (!is_best) continue;
-    // The gain of a decay says little, since the others make room for it.
-    if (candidate.mode.turns != 0) least_gain = kPromisingShare * gain;
+    // The gain of a decay says little, since the others make room for it. In a short record
+    // that holds for every mode.
+    const bool is_short = fit.descent().freedom() < kShortFreedom;
+    if (candidate.mode.turns != 0 && !is_short) least_gain = kPromisingShare * gain;
     if (!candidate.mode.has_free_turns) continue;
     if (auto split = split_beside(setting_, modes, candidate.mode)) starts.push_back(*split);
   }
@@ -223,30 +235,49 @@ std::optional<ModalFit> ModalSearch::after_an_exchange(const ModalFit& fit, Inde
   return {};
 }
 
-bool ModalSearch::is_settled(const ModalFit& fit) const {
-  if (is_exact_fit(fit.descent()) || progress_.stopped() || !is_finite(fit.cost())) return true;
+// A short record has so few degrees of freedom that a missing mode need not stand out in it.
+ModalSearch::Doubt ModalSearch::doubt_of(const ModalFit& fit) const {
+  if (is_exact_fit(fit.descent()) || progress_.stopped() || !is_finite(fit.cost())) return Doubt::none;
   const Exponents modes = fit.modes();
   const std::vector<double> rises = fit.contributions();
   double weakest = kInfinity;
   for (size_t i = 0; i < modes.size(); ++i) {
-    // Modes that have met would rather be of the other kind.
+    // A pair that has stopped turning would rather be two decays.
     const bool has_met = modes[i].has_free_turns && !setting_.is_complex &&
                          modes[i].turns < 2 * kLeastSeparation;
     if (!modes[i].is_given) weakest = std::min(weakest, has_met ? 0 : rises[i]);
   }
-  if (weakest > kSettledOverCandidate * fit.cost()) return true;
+  if (weakest > kSettledOverCost * fit.cost()) return Doubt::none;
   const std::vector<ModeCandidate> candidates = CandidateScan(fit).best(1);
-  if (candidates.empty()) return true;
+  if (candidates.empty()) return Doubt::none;
   const ModeCandidate& best = candidates[0];
   const double noise = fit.variance() * setting_.noise_peak(best.mode, channels_.count());
-  return weakest > (best.gain < noise ? kSettledOverNoise * noise : kSettledOverCandidate * best.gain);
+  if (setting_.may_oscillate() && noise > kTellingShare * fit.cost()) return Doubt::any_mode;
+  if (best.gain < noise) return weakest > kSettledOverNoise * noise ? Doubt::none : Doubt::weak_modes;
+  return weakest > kSettledOverCost * best.gain ? Doubt::none : Doubt::any_mode;
+}
+
+// Each first mode leads the later ones another way.
+std::optional<ModalFit> ModalSearch::after_a_restart(const ModalFit& fit, Index order) const {
+  Exponents given = fit.modes();
+  given.erase(std::remove_if(given.begin(), given.end(), [](const Exponent& mode) { return !mode.is_given; }), given.end());
+  const ModalFit first(setting_, channels_, given);
+  for (const ModeCandidate& candidate : CandidateScan(first).best(kRestarts)) {
+    ModalFit other = of_order(rough_fit(with_mode(given, candidate.mode)), order);
+    if (is_lower(other, fit)) return other;
+  }
+  return {};
 }
 
 ModalFit ModalSearch::improved(ModalFit fit, Index order) const {
   fit = of_order(std::move(fit), order);
   const Index most = kSpareExchanges + Index(fit.modes().size());
-  for (Index exchange = 0; exchange < most && !is_settled(fit); ++exchange) {
+  for (Index exchange = 0; exchange < most; ++exchange) {
+    const Doubt doubt = doubt_of(fit);
+    if (doubt == Doubt::none) break;
     std::optional<ModalFit> other = after_an_exchange(fit, order);
+    const bool may_restart = setting_.may_oscillate() && operations(fit) <= kCheapRestart;
+    if (!other && doubt == Doubt::any_mode && may_restart) other = after_a_restart(fit, order);
     if (!other) break;
     fit = std::move(*other);
   }
@@ -258,7 +289,7 @@ ModalFit ModalSearch::best_fit(const ModalFit& first, Index order) const {
   std::optional<ModalFit> from_poles;
   if (known.empty() && has_pole_start(setting_)) {
     from_poles = of_order(rough_fit(pole_start(setting_, channels_, order)), order);
-    if (is_finite(from_poles->cost()) && is_settled(*from_poles)) return std::move(*from_poles);
+    if (is_finite(from_poles->cost()) && doubt_of(*from_poles) == Doubt::none) return std::move(*from_poles);
   }
   // Steady tones of a real signal come in pairs, so an odd pole is a constant.
   const bool has_odd_pole = !setting_.is_complex && (order - first.order()) % 2 == 1;

@@ -28,6 +28,9 @@ class ModalSearch {
   ModalFit rough_fit(Exponents start) const;
 
  private:
+  // Which modes of a fit may be wrong.
+  enum class Doubt { none, weak_modes, any_mode };
+
   // For an order that is higher by at most `room`.
   std::vector<Exponents> enlargements(const ModalFit& fit, Index room) const;
   // Starts of the same order in which two decays have become a pair, or a slow pair two decays.
@@ -36,7 +39,10 @@ class ModalSearch {
   std::vector<Exponents> reductions(const ModalFit& fit) const;
   ModalFit of_order(ModalFit fit, Index order) const;
   std::optional<ModalFit> after_an_exchange(const ModalFit& fit, Index order) const;
-  bool is_settled(const ModalFit& fit) const;
+  std::optional<ModalFit> after_a_restart(const ModalFit& fit, Index order) const;
+  Doubt doubt_of(const ModalFit& fit) const;
+  // Those of one evaluation, roughly.
+  double operations(const ModalFit& fit) const;
   // How many alternatives a move may try.
   Index breadth(const ModalFit& fit) const;
 
