@@ -4,6 +4,7 @@
 // and the levels of the noise (estimate.hpp), the offset (operating_point.hpp), the poles
 // (restraint.hpp), and the model that is returned (selection.hpp).
 #include "systems/constant_outputs.hpp"
+#include "systems/modal_system.hpp"
 #include "systems/operating_point.hpp"
 #include "systems/rest.hpp"
 #include "systems/selection.hpp"
@@ -190,6 +191,8 @@ IdentifySummary identified(const SystemTask& task,
   Estimate estimate = best_estimate(task, callback);
   estimate.sharpen_exact_outputs();
   IdentifySummary summary = select_model(estimate, nearest);
+  const bool may_be_modal = estimate.data().inputs() == 0 && !task.options.init && !callback.stopped();
+  if (may_be_modal && has_lost_its_digits(estimate)) prefer_modal_system(estimate.data(), nearest, summary);
   if (callback.stopped()) summary.stop_reason = StopReason::callback;
   return summary;
 }
