@@ -67,6 +67,8 @@ nav:
       - Sparsity and rank minimisation: sparse.md
   - Signals and systems:
       - Damped exponentials: exponentials.md
+      - Decays and modes from instruments: instruments.md
+      - Your own basis: separable.md
       - System identification: identification.md
       - Structured low rank: structured.md
   - With other tools:
@@ -76,6 +78,7 @@ nav:
   - Coming from:
       - NumPy: from-numpy.md
       - SciPy: from-scipy.md
+      - curve_fit and lmfit: from-curve-fit.md
       - statsmodels: from-statsmodels.md
       - scipy.odr: from-odr.md
       - The slra package: from-slra.md

@@ -224,7 +224,10 @@ class StackWriter {
   // The usual model has white noise, and the given order if that is valid.
   StackWriter(MatrixView<const S> w, std::optional<Index> order, const ExponentialOptions& options,
               SignalStackFit<S>& fit)
-      : count_(w.rows), sizes_(usual_sizes(w, order, options)), has_one_pole_a_mode_(std::is_same_v<S, Complex> || options.poles == ExponentialPoles::real), fit_(fit) {
+      : count_(w.rows),
+        sizes_(usual_sizes(w, order, options)),
+        has_one_pole_a_mode_(std::is_same_v<S, Complex> || options.poles == ExponentialPoles::real),
+        fit_(fit) {
     const Index count = w.rows;
     if (options.offset) {
       fit.offset = Array<S>::empty({count});
@@ -269,8 +272,8 @@ class StackWriter {
     return [this](Index problem, const ExponentialSummary& summary) { write(problem, summary); };
   }
 
-  // Cuts or widens the arrays to the largest model, and stores what has waited. There stays room for
-  // the fewest modes that the given order can have, even if no signal has any.
+  // Cuts or widens the arrays to the largest model, and stores what has waited. There stays room
+  // for the fewest modes that the given order can have, even if no signal has any.
   void finish() {
     ModelSizes sizes = sizes_;
     const Index fewest_modes = has_one_pole_a_mode_ ? sizes.poles : (sizes.poles + 1) / 2;
@@ -284,7 +287,7 @@ class StackWriter {
     fit_.noise.coefficients = Array<S>::full({count_, lags}, 0);
     for (const NoiseCoefficient& coefficient : coefficients_) {
       set_scalar(fit_.noise.coefficients.data()[coefficient.problem * lags + coefficient.lag],
-          coefficient.value);
+                 coefficient.value);
     }
   }
 

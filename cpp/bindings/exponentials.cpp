@@ -104,7 +104,8 @@ struct SharedSignalFit {
 
 template <class S>
 SharedSignalFit<S> fit_shared_exponentials(MatrixView<const S> w, std::optional<Index> order,
-                                           OptionalMatrix weights, const ExponentialOptions& options,
+                                           OptionalMatrix weights,
+                                           const ExponentialOptions& options,
                                            const StackOptions& stack_options) {
   SharedSignalFit<S> fit;
   fit.signals.approx = Array<S>::empty({w.rows, w.cols});
@@ -183,9 +184,12 @@ struct StoredSignals {
     FittedSignal fit{common, {}, {}};
     fit.model.terms = stored_terms(terms[i]);
     fit.noise.innovation_sigma = innovation_sigma[i];
-    for (Index k = 0; k < coefficients.cols; ++k) fit.noise.coefficients.push_back(coefficients(i, k));
-    while (fit.noise.order() > 0 && fit.noise.coefficients.back() == 0.0) fit.noise.coefficients.pop_back();
-    for (Index k = 0; k < poles.cols && !std::isnan(poles(i, k).real()); ++k) fit.poles.push_back(poles(i, k));
+    for (Index k = 0; k < coefficients.cols; ++k)
+      fit.noise.coefficients.push_back(coefficients(i, k));
+    while (fit.noise.order() > 0 && fit.noise.coefficients.back() == 0.0)
+      fit.noise.coefficients.pop_back();
+    for (Index k = 0; k < poles.cols && !std::isnan(poles(i, k).real()); ++k)
+      fit.poles.push_back(poles(i, k));
     return fit;
   }
 };
@@ -262,16 +266,18 @@ void bind_exponentials(Scope& module) {
                                        {{"automatic", ExponentialPoles::automatic},
                                         {"any", ExponentialPoles::any},
                                         {"stable", ExponentialPoles::stable},
-{"real", ExponentialPoles::real},
-{"undamped", ExponentialPoles::undamped}});
+                                        {"real", ExponentialPoles::real},
+                                        {"undamped", ExponentialPoles::undamped}});
   module.declare_keywords<ExponentialOptions>();
   module.declare_keywords<StoredRecord>();
   module.define("fit_exponentials", {"w", "order", "weights"}, fit_exponentials<double>,
                 fit_exponentials<Complex>);
-  module.define("fit_exponentials_stack", {"w", "order", "weights", "in_place"}, fit_exponentials_stack<double>,
-                fit_exponentials_stack<Complex>);
-  module.define("fit_shared_exponentials", {"w", "order", "weights"}, fit_shared_exponentials<double>, fit_shared_exponentials<Complex>);
-  module.define("forecast_signals", {"signals"}, forecast_signals<double>, forecast_signals<Complex>);
+  module.define("fit_exponentials_stack", {"w", "order", "weights", "in_place"},
+                fit_exponentials_stack<double>, fit_exponentials_stack<Complex>);
+  module.define("fit_shared_exponentials", {"w", "order", "weights"},
+                fit_shared_exponentials<double>, fit_shared_exponentials<Complex>);
+  module.define("forecast_signals", {"signals"}, forecast_signals<double>,
+                forecast_signals<Complex>);
   module.define("predict_real_signals", {"terms", "times"}, predict_signals<double>);
   module.define("predict_complex_signals", {"terms", "times"}, predict_signals<Complex>);
   module.define("from_linear_prediction", {"predictor", "initial"}, from_linear_prediction<double>,

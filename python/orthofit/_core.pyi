@@ -15,6 +15,7 @@ class NoiseKind(Enum):
     automatic = 0
     white = 1
     autoregressive = 2
+    poisson = 3
 
 class MuRule(Enum):
     gcv = 0
@@ -50,6 +51,8 @@ class ExponentialPoles(Enum):
     automatic = 0
     any = 1
     stable = 2
+    real = 3
+    undamped = 4
 
 class SlraMethod(Enum):
     varpro = 0
@@ -127,6 +130,11 @@ class ExponentialOptions(TypedDict):
     poles: NotRequired[ExponentialPoles | None]
     noise: NotRequired[NoiseOptions | None]
     init: NotRequired[Array | None]
+    t: NotRequired[Array | None]
+    offset: NotRequired[bool | None]
+    frequencies: NotRequired[Array | None]
+    nonnegative: NotRequired[bool | None]
+    response: NotRequired[Array | None]
     iteration: NotRequired[IterationOptions | None]
 
 class FittedLine(TypedDict):
@@ -169,6 +177,13 @@ class IterationOptions(TypedDict):
     max_iterations: NotRequired[int | None]
     tolerance: NotRequired[float | None]
     callback: NotRequired[Callable[[int, float], bool] | None]
+
+class IterationSummary(TypedDict):
+    cost: float
+    converged: bool
+    iterations: int
+    stop_reason: str
+    history: Array
 
 class LeastNormFit(TypedDict):
     x: Array
@@ -372,6 +387,22 @@ class RollingFits(TypedDict):
     rank: Array
     stderr: Array | None
 
+class SeparableAnswer(TypedDict):
+    cost: float
+    converged: bool
+    iterations: int
+    stop_reason: str
+    history: Array
+    parameters: Array
+    amplitudes: Array
+    parameter_errors: Array
+    amplitude_errors: Array
+    approx: Array
+
+class SharedSignalFit(TypedDict):
+    signals: SignalStackFit
+    whole: IterationSummary
+
 class SignalFit(TypedDict):
     cost: float
     converged: bool
@@ -388,6 +419,8 @@ class SignalFit(TypedDict):
     _terms: Array
     noise: NoiseFields
     approx: Array
+    offset: float
+    offset_error: float
     _length: int
 
 class SignalStackFit(TypedDict):
@@ -408,6 +441,8 @@ class SignalStackFit(TypedDict):
     mode_count: Array
     noise: NoiseArrays
     approx: Array
+    offset: Array | None
+    offset_error: Array | None
 
 class SlraFit(TypedDict):
     cost: float
@@ -480,6 +515,21 @@ class StateSpace(TypedDict):
     delay: Sequence[int]
     u_before: Array
     output_scales: Array
+
+class StoredRecord(TypedDict):
+    dt: NotRequired[float | None]
+    t0: NotRequired[float | None]
+    length: int
+    response: NotRequired[Array | None]
+
+class StoredSignals(TypedDict):
+    terms: Array
+    poles: Array
+    coefficients: Array
+    innovation_sigma: Array
+    w: NotRequired[Array | None]
+    weights: NotRequired[Array | None]
+    shared: bool
 
 class StoredSpline(TypedDict):
     dimension: int
@@ -820,6 +870,17 @@ def fit_sphere_stack(
     shape: Sequence[int] | None = None,
     progress: Callable[[int], None] | None = None,
 ) -> SphereStackFit: ...
+def fit_separable(
+    basis: Any,
+    jacobian: Any,
+    y: Array,
+    init: Array,
+    *,
+    weights: Array | None = None,
+    lower: Array | None = None,
+    upper: Array | None = None,
+    iteration: IterationOptions | None = None,
+) -> SeparableAnswer: ...
 def fit_exponentials(
     w: Array,
     order: int | None,
@@ -831,9 +892,36 @@ def fit_exponentials(
     poles: ExponentialPoles | None = None,
     noise: NoiseOptions | None = None,
     init: Array | None = None,
+    t: Array | None = None,
+    offset: bool | None = None,
+    frequencies: Array | None = None,
+    nonnegative: bool | None = None,
+    response: Array | None = None,
     iteration: IterationOptions | None = None,
 ) -> SignalFit: ...
 def fit_exponentials_stack(
+    w: Array,
+    order: int | None,
+    weights: Array | None,
+    in_place: Any,
+    *,
+    dt: float | None = None,
+    t0: float | None = None,
+    method: ExponentialMethod | None = None,
+    poles: ExponentialPoles | None = None,
+    noise: NoiseOptions | None = None,
+    init: Array | None = None,
+    t: Array | None = None,
+    offset: bool | None = None,
+    frequencies: Array | None = None,
+    nonnegative: bool | None = None,
+    response: Array | None = None,
+    iteration: IterationOptions | None = None,
+    continue_on_failure: bool | None = None,
+    shape: Sequence[int] | None = None,
+    progress: Callable[[int], None] | None = None,
+) -> SignalStackFit: ...
+def fit_shared_exponentials(
     w: Array,
     order: int | None,
     weights: Array | None,
@@ -844,16 +932,45 @@ def fit_exponentials_stack(
     poles: ExponentialPoles | None = None,
     noise: NoiseOptions | None = None,
     init: Array | None = None,
+    t: Array | None = None,
+    offset: bool | None = None,
+    frequencies: Array | None = None,
+    nonnegative: bool | None = None,
+    response: Array | None = None,
     iteration: IterationOptions | None = None,
     continue_on_failure: bool | None = None,
     shape: Sequence[int] | None = None,
     progress: Callable[[int], None] | None = None,
-) -> SignalStackFit: ...
+) -> SharedSignalFit: ...
+def forecast_signals(
+    signals: StoredSignals,
+    *,
+    dt: float | None = None,
+    t0: float | None = None,
+    length: int,
+    response: Array | None = None,
+    t: Array | None = None,
+    are_counts: bool,
+    steps: int,
+    level: float,
+) -> Array: ...
 def predict_real_signals(
-    terms: Array, times: Array, length: int, *, dt: float | None = None, t0: float | None = None
+    terms: Array,
+    times: Array,
+    *,
+    dt: float | None = None,
+    t0: float | None = None,
+    length: int,
+    response: Array | None = None,
 ) -> Array: ...
 def predict_complex_signals(
-    terms: Array, times: Array, length: int, *, dt: float | None = None, t0: float | None = None
+    terms: Array,
+    times: Array,
+    *,
+    dt: float | None = None,
+    t0: float | None = None,
+    length: int,
+    response: Array | None = None,
 ) -> Array: ...
 def from_linear_prediction(
     predictor: Array, initial: Array, *, dt: float | None = None, t0: float | None = None

@@ -42,8 +42,8 @@ def times_of_signals(signals: Any, name: str, axis: int, *, must_be_even: bool) 
         return None
     if axis == -1 and any(map(_is_time, axes[:-1])) and not _is_time(axes[-1]):
         raise ValueError(
-            f"{name} has a time for each row, but a stack has time last; pass axis=0, or a NumPy "
-            "array if each row is a signal"
+            f"{name} has a time for each row, but a stack has time last; pass {name}.T or axis=0, "
+            "or a NumPy array if each row is a signal"
         )
     index = _ordered_times(axes[axis], name)
     if index is None or _is_even(index):

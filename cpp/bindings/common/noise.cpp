@@ -66,7 +66,7 @@ void bind_noise(Scope& module) {
   module.define_enum<NoiseKind>("NoiseKind", {{"automatic", NoiseKind::automatic},
                                               {"white", NoiseKind::white},
                                               {"autoregressive", NoiseKind::autoregressive},
- {"poisson", NoiseKind::poisson}});
+                                              {"poisson", NoiseKind::poisson}});
 }
 
 template struct NoiseFields<double>;

@@ -18,10 +18,12 @@ namespace detail {
 template <class Scalar>
 Forecast<Scalar> forecast_of(const std::vector<FittedSignal>& fits, MatrixView<const Scalar> w,
                              Index steps, double level, const ExponentialOptions& options) {
-  ForecastTask<Scalar> task{fits, w, {}, options.t, options.noise == NoiseKind::poisson, steps, level};
+  ForecastTask<Scalar> task{fits,  w,    {}, options.t, options.noise == NoiseKind::poisson,
+                            steps, level};
   task.weights = {options.weights.data, w.rows, options.weights.size, 0, options.weights.stride};
   Forecast<Scalar> result;
-  for (auto* part : {&result.mean, &result.lower, &result.upper}) part->resize(w.rows, steps < 0 ? 0 : steps);
+  for (auto* part : {&result.mean, &result.lower, &result.upper})
+    part->resize(w.rows, steps < 0 ? 0 : steps);
   compiled::forecast(task, {result.mean.data(), result.lower.data(), result.upper.data()});
   return result;
 }
@@ -47,7 +49,9 @@ struct ExponentialFit : ExponentialSummary {
   template <class Derived>
   Forecast<Scalar> forecast(const Eigen::MatrixBase<Derived>& w, Index steps, double level = 0.95,
                             const ExponentialOptions& options = {}) const {
-    return detail::forecast_of<Scalar>({{model, noise, poles}}, as_column(view_of(detail::stored(w))).transposed(), steps, level, options);
+    return detail::forecast_of<Scalar>({{model, noise, poles}},
+                                       as_column(view_of(detail::stored(w))).transposed(), steps,
+                                       level, options);
   }
 };
 
@@ -86,7 +90,9 @@ auto fit_shared_exponentials(const Eigen::MatrixBase<Derived>& W, std::optional<
   SharedExponentialFit<typename Derived::Scalar> fit;
   fit.signals.resize(W.rows());
   fit.approx.resize(W.rows(), W.cols());
-  const auto keep = [&](Index row, const ExponentialSummary& summary) { fit.signals[row] = summary; };
+  const auto keep = [&](Index row, const ExponentialSummary& summary) {
+    fit.signals[row] = summary;
+  };
   static_cast<IterationSummary&>(fit) = compiled::fit_shared_exponentials(
       matrix_view(detail::stored(W)), {}, order, options, {}, fit.approx.data(), keep);
   return fit;

@@ -69,11 +69,13 @@ void check_frequencies(bool is_complex, const ExponentialOptions& options) {
 void check_combinations(bool is_complex, const ExponentialOptions& options, Index signals) {
   require(!options.nonnegative || options.poles == ExponentialPoles::real,
           "nonnegative=True needs poles=\"real\", since an oscillation has no sign");
-  require(!options.nonnegative || !is_complex, "nonnegative=True needs real data, but w is complex");
+  require(!options.nonnegative || !is_complex,
+          "nonnegative=True needs real data, but w is complex");
   require(options.noise != NoiseKind::poisson || !is_complex,
           "noise=\"poisson\" is for counts, but w is complex");
   const char* const option = signals > 1 ? "shared=True" : continuous_option(options);
-  require(!option || options.method == ExponentialMethod::ml, "only the method \"ml\" takes ", option);
+  require(!option || options.method == ExponentialMethod::ml, "only the method \"ml\" takes ",
+          option);
 }
 
 void check_initial_poles(bool is_complex, std::optional<Index> order,
@@ -84,8 +86,9 @@ void check_initial_poles(bool is_complex, std::optional<Index> order,
   const Index wanted = order.value_or(count);
   require(count == wanted, "init has ", count, " poles, but order is ", wanted);
   require_finite("init", view_of_list(options.init));
-  require(is_complex || order_of<double>(poles_from<double>(map(view_of_list(options.init)))) == count,
-          "init must hold conjugate pairs, since w is real");
+  require(
+      is_complex || order_of<double>(poles_from<double>(map(view_of_list(options.init)))) == count,
+      "init must hold conjugate pairs, since w is real");
   const auto is_a_decay = [&](Complex value) {
     return value.imag() == 0 && (value.real() >= 0 || !options.t.empty());
   };
@@ -126,8 +129,8 @@ void check_exponential_arguments(Index length, bool is_complex, std::optional<In
   require(n >= 1 && n <= options.kMaxOrder, "order is ", n, "; it must be from 1 to ",
           options.kMaxOrder);
   const Index needed = n + block_count(n, signals) + (options.offset ? 1 : 0);
-  require(needed <= length, "order is ", n, ", too high for ", length, " samples: it needs at least ",
-          needed);
+  require(needed <= length, "order is ", n, ", too high for ", length,
+          " samples: it needs at least ", needed);
   if (!options.frequencies.empty() || options.poles == ExponentialPoles::undamped) {
     check_known_modes(length, is_complex, order, options);
   }

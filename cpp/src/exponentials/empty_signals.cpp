@@ -2,6 +2,7 @@
 
 #include "base/dispatch.hpp"
 #include "base/weights.hpp"
+#include "exponentials/arguments.hpp"
 #include "exponentials/continuous/candidates.hpp"
 #include "exponentials/continuous/report.hpp"
 
@@ -39,6 +40,7 @@ EmptySignals::EmptySignals(const ModalSetting& setting, std::optional<Index> ord
                            const ExponentialOptions& options)
     : setting_(setting),
       may_be_empty_(seeks_an_estimate(options)),
+      may_be_zero_(needs_continuous_time(options)),
       tries_tones_(setting.may_oscillate() && order != 1),
       least_gain_(options.noise == NoiseKind::poisson ? kLeastCountGain : 0),
       ample_share_(tries_tones_ && order != 2 ? kShareOfTwoTones : kAmpleShare) {
@@ -54,7 +56,8 @@ EmptySignals::EmptySignals(const ModalSetting& setting, std::optional<Index> ord
 Exponents EmptySignals::trial_modes() const {
   Exponents modes;
   if (setting_.may_decay()) modes = rate_grid(setting_.decay(0), kTrialSpacing);
-  std::stable_partition(modes.begin(), modes.end(), [](const Exponent& mode) { return mode.rate > 0; });
+  std::stable_partition(modes.begin(), modes.end(),
+                        [](const Exponent& mode) { return mode.rate > 0; });
   if (!setting_.may_oscillate()) return modes;
   for (const ScanWindow& window : scan_windows(setting_, /*first=*/0)) {
     if (setting_.is_even) modes.push_back(setting_.held_mode(window.rate, setting_.nyquist()));
@@ -102,11 +105,12 @@ LaneMask EmptySignals::screen(Index first, MatrixView<const double> w,
     kernel_table<kernels::DecayLanesTable>().screen(task, found);
   }
   for (Index l = 0; l < w.rows; ++l) {
-    if (!has_lane(lanes & found.is_noise, l)) continue;
+    if (!has_lane(lanes & found.is_noise, l) || (found.cost[l] == 0 && !may_be_zero_)) continue;
+    lanes &= ~lane_bit(l);
     const Baseline baseline{found.offset[l], found.cost[l], found.count[l], found.total_weight[l]};
     report(first + l, baseline, approx + l * w.cols, receive);
   }
-  return lanes & ~found.is_noise;
+  return lanes;
 }
 
 template <class S>
@@ -134,7 +138,7 @@ EmptySignals::Baseline EmptySignals::baseline_of(VectorView<const S> w,
 // nonnegative fit may not.
 bool EmptySignals::is_empty(const Baseline& baseline, const ExponentialSummary& fit) const {
   if (!may_be_empty_ || !is_finite(baseline.cost)) return false;
-  if (!fit.ok()) return setting_.is_nonnegative || (setting_.has_offset && baseline.cost == 0);
+  if (!fit.ok()) return setting_.is_nonnegative || (may_be_zero_ && baseline.cost == 0);
   if (can_screen_ || !std::isnormal(baseline.cost)) return false;
   const double reals = setting_.is_complex ? 2 : 1;
   const double freedom = reals * (baseline.count - double(2 * fit.poles.size()));
@@ -164,9 +168,9 @@ void EmptySignals::report(Index problem, const Baseline& baseline, S* approx,
   receive(problem, *summary);
 }
 
-#define ORTHOFIT_INSTANTIATE(S)                                                                \
-  template EmptySignals::Baseline EmptySignals::baseline_of(VectorView<const S>,               \
-                                                            VectorView<const double>) const;   \
+#define ORTHOFIT_INSTANTIATE(S)                                                              \
+  template EmptySignals::Baseline EmptySignals::baseline_of(VectorView<const S>,             \
+                                                            VectorView<const double>) const; \
   template void EmptySignals::report(Index, const Baseline&, S*, const ExponentialReceiver&) const;
 ORTHOFIT_INSTANTIATE(double)
 ORTHOFIT_INSTANTIATE(Complex)

@@ -48,6 +48,7 @@ class EmptySignals {
 
   const ModalSetting& setting_;
   const bool may_be_empty_;
+  const bool may_be_zero_;  // for poles on even samples, a signal of zeros has no solution instead
   const bool tries_tones_;
   const double least_gain_;
   Exponents modes_;

@@ -17,13 +17,16 @@ namespace {
 constexpr Index kLongestAloneInLanes = 2048;
 
 std::optional<ExponentialSummary> plain_decays(const ModalSetting& setting,
-                                               VectorView<const double> w, std::optional<Index> order,
+                                               VectorView<const double> w,
+                                               std::optional<Index> order,
                                                const ExponentialOptions& options, double* approx) {
   if (w.size > kLongestAloneInLanes || !DecayFitter::applies(setting, order, options)) return {};
   const DecayFitter fitter(setting, *order, options, DecayFitter::Answers::plain);
   Buffer<double> work(fitter.work_size());
   std::optional<ExponentialSummary> result;
-  const ExponentialReceiver keep = [&](Index, const ExponentialSummary& summary) { result = summary; };
+  const ExponentialReceiver keep = [&](Index, const ExponentialSummary& summary) {
+    result = summary;
+  };
   fitter.fit(0, as_column(w).transposed(), as_column(options.weights).transposed(), lane_bit(0),
              approx, keep, work.data());
   return result;
@@ -31,8 +34,8 @@ std::optional<ExponentialSummary> plain_decays(const ModalSetting& setting,
 
 // The rows of w with at least `needed` samples. The others are refused unless the fit is to go on.
 template <class S>
-std::vector<Index> usable_rows(MatrixView<const S> w, MatrixView<const double> weights, Index needed,
-                               const StackOptions& stack) {
+std::vector<Index> usable_rows(MatrixView<const S> w, MatrixView<const double> weights,
+                               Index needed, const StackOptions& stack) {
   const bool is_complete = !weights && is_finite(largest_part(w));
   std::vector<Index> rows;
   for (Index j = 0; j < w.rows; ++j) {
@@ -76,7 +79,9 @@ ExponentialSummary fit_in_continuous_time(const ModalSetting& setting, VectorVie
                                           std::optional<Index> order,
                                           const ExponentialOptions& options, S* approx) {
   ExponentialSummary result;
-  const ExponentialReceiver keep = [&](Index, const ExponentialSummary& summary) { result = summary; };
+  const ExponentialReceiver keep = [&](Index, const ExponentialSummary& summary) {
+    result = summary;
+  };
   const IterationSummary whole =
       fit_modes<S>(setting, as_column(w), as_column(weights), order, options,
                    {"w", EntryNames::Layout::vector}, as_column<S>({approx, w.size}), keep);
@@ -88,7 +93,8 @@ template <class S>
 ExponentialSummary compiled::fit_exponentials(VectorView<const S> w, std::optional<Index> order,
                                               const ExponentialOptions& options, S* approx) {
   check_exponential_arguments(w.size, is_complex<S>, order, options);
-  if (!needs_continuous_time(options)) return fit_by_poles(w, order, on_even_samples(options), approx);
+  if (!needs_continuous_time(options))
+    return fit_by_poles(w, order, on_even_samples(options), approx);
   check_weights("weights", options.weights, w.size, InfiniteWeight::exact);
   const ModalSetting setting(w.size, is_complex<S>, options);
   if constexpr (!is_complex<S>) {
@@ -126,8 +132,9 @@ IterationSummary compiled::fit_shared_exponentials(MatrixView<const S> w,
   const ExponentialReceiver renumber = [&](Index j, const ExponentialSummary& summary) {
     receive(rows[j], summary);
   };
-  const IterationSummary whole = fit_modes(setting, view(usable).transposed(), weights.transposed(),
-                                           order, options, names, out(usable).transposed(), renumber);
+  const IterationSummary whole =
+      fit_modes(setting, view(usable).transposed(), weights.transposed(), order, options, names,
+                out(usable).transposed(), renumber);
   for (Index j = 0, k = 0; whole.ok() && j < w.rows; ++j) {
     if (k < usable.rows() && rows[k] == j) {
       map(fitted.row(j)) = usable.row(k++);
@@ -139,13 +146,14 @@ IterationSummary compiled::fit_shared_exponentials(MatrixView<const S> w,
   return whole;
 }
 
-#define ORTHOFIT_INSTANTIATE(S)                                                                    \
-  template ExponentialSummary fit_in_continuous_time(const ModalSetting&, VectorView<const S>,     \
-      VectorView<const double>, std::optional<Index>, const ExponentialOptions&, S*);              \
-  template ExponentialSummary compiled::fit_exponentials(                                          \
-      VectorView<const S>, std::optional<Index>, const ExponentialOptions&, S*);                   \
-  template IterationSummary compiled::fit_shared_exponentials(                                     \
-      MatrixView<const S>, MatrixView<const double>, std::optional<Index>,                         \
+#define ORTHOFIT_INSTANTIATE(S)                                                                 \
+  template ExponentialSummary fit_in_continuous_time(                                           \
+      const ModalSetting&, VectorView<const S>, VectorView<const double>, std::optional<Index>, \
+      const ExponentialOptions&, S*);                                                           \
+  template ExponentialSummary compiled::fit_exponentials(                                       \
+      VectorView<const S>, std::optional<Index>, const ExponentialOptions&, S*);                \
+  template IterationSummary compiled::fit_shared_exponentials(                                  \
+      MatrixView<const S>, MatrixView<const double>, std::optional<Index>,                      \
       const ExponentialOptions&, const StackOptions&, S*, const ExponentialReceiver&);
 ORTHOFIT_INSTANTIATE(double)
 ORTHOFIT_INSTANTIATE(Complex)

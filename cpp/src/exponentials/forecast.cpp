@@ -6,6 +6,7 @@
 //   with the opposite sign the residuals from which the noise is forecast.
 //
 // The record is extended by the future samples as gaps, so one basis serves for both.
+#include "base/threads.hpp"
 #include "base/weights.hpp"
 #include "exponentials/continuous/noise.hpp"
 #include "exponentials/continuous/pole_start.hpp"
@@ -13,7 +14,6 @@
 #include "exponentials/discrete/pole_fit.hpp"
 #include "linalg/pivoted_qr.hpp"
 #include "orthofit/compiled/regression.hpp"
-#include "base/threads.hpp"
 
 namespace orthofit {
 namespace {
@@ -34,14 +34,16 @@ Matrix<double> independent_columns(const Matrix<double>& X, VectorView<const dou
 // Poles on even samples may coincide, so their [B B'] serves as a basis without parameters.
 template <class S>
 BasisColumns columns_of_poles(const FittedSignal& fit, const Channels& channels) {
-  const Poles poles = poles_from<S>(Vector<Complex>::Map(fit.poles.data(), Index(fit.poles.size())));
+  const Poles poles =
+      poles_from<S>(Vector<Complex>::Map(fit.poles.data(), Index(fit.poles.size())));
   const Basis<S> basis(make_clusters<S>(poles, channels.length()), channels.length(),
                        PoleDerivatives::included);
   Matrix<S> X(channels.length(), kRealsPerScalar<S> * basis.columns());
   basis.each_chunk(0, X.rows(), [&](Index first, MatrixView<const S> chunk) {
     X.block(first, 0, chunk.rows, chunk.cols) = map(chunk);
   });
-  if constexpr (is_complex<S>) X.rightCols(basis.columns()) = Complex(0, 1) * X.leftCols(basis.columns());
+  if constexpr (is_complex<S>)
+    X.rightCols(basis.columns()) = Complex(0, 1) * X.leftCols(basis.columns());
   BasisColumns columns;
   columns.X = independent_columns(stacked_parts(X), channels.weights_of(0));
   columns.n = columns.X.cols();
@@ -58,13 +60,15 @@ BasisColumns columns_of_modes(const ForecastTask<S>& task, Index& parameters) {
   if (model.response) options.response = *model.response;
   ModalSetting setting(model.length, is_complex<S>, options);
   setting.tau.conservativeResize(model.length + task.steps);
-  for (Index h = 1; h <= task.steps; ++h) setting.tau[model.length + h - 1] = 1 + double(h) / setting.steps;
+  for (Index h = 1; h <= task.steps; ++h)
+    setting.tau[model.length + h - 1] = 1 + double(h) / setting.steps;
 
   Exponents modes;
   for (const ExponentialTerm& term : model.terms) {
     if (term.is_offset) continue;
     const Complex exponent = term.pole * setting.steps;
-    Exponent& mode = modes.emplace_back(setting.held_mode(-exponent.real(), exponent.imag() / (2 * kPi)));
+    Exponent& mode =
+        modes.emplace_back(setting.held_mode(-exponent.real(), exponent.imag() / (2 * kPi)));
     if (!term.has_known_frequency) mode = setting.oscillation(mode.rate, mode.turns);
     if (term.has_known_damping) mode.least_rate = mode.most_rate;
   }
@@ -93,18 +97,21 @@ class Forecaster {
     }
     Matrix<double> of_record = weights_;
     of_record.bottomRows(task.steps).setZero();
-    channels_ = Channels::read<S>(view(data), view(of_record), {"w", EntryNames::Layout::channels_in_rows});
+    channels_ =
+        Channels::read<S>(view(data), view(of_record), {"w", EntryNames::Layout::channels_in_rows});
     channels_.set_exact_weight(kExactWeight);
     residual_ = stacked_parts<S>(fitted_) / channels_.unit;
     residual_ = residual_.array().isFinite().select(channels_.values - residual_, 0.0);
     const bool is_continuous = task.fits[0].model.terms[0].is_logarithm;
-    columns_ = is_continuous ? columns_of_modes(task, parameters_) : columns_of_poles<S>(task.fits[0], channels_);
+    columns_ = is_continuous ? columns_of_modes(task, parameters_)
+                             : columns_of_poles<S>(task.fits[0], channels_);
   }
 
   void write(const ForecastArrays<S>& arrays) {
     // A mode may overflow far ahead, which must not spoil the steps before.
     BasisColumns known = columns_;
-    for (Index part = 0; part < kReals; ++part) known.X.middleRows(part * total_ + length_, task_.steps).setZero();
+    for (Index part = 0; part < kReals; ++part)
+      known.X.middleRows(part * total_ + length_, task_.steps).setZero();
     const AmplitudeFit fit(known, channels_, std::numeric_limits<Index>::max());
     require(is_finite(fit.cost), "the model overflows within its own record");
     std::vector<ChannelSpread> spreads;
@@ -159,7 +166,8 @@ class Forecaster {
     const WeightedNoise<S> noise(channels_, j, residual_.col(j));
     const Autoregression<S> process = process_of(j);
     const bool may_change = task_.w && !task_.are_counts && unit_variance(j) > 0;
-    const Vector<double> variances = may_change ? noise.changing_variances(process) : Vector<double>();
+    const Vector<double> variances =
+        may_change ? noise.changing_variances(process) : Vector<double>();
     last_levels_.push_back(1);
     ChannelSpread spread{unit_variance(j) / abs2(channels_.cost_unit), {}};
     if (variances.size() > 0) {
@@ -195,7 +203,8 @@ class Forecaster {
       rows.row(t).setZero();
       for (Index i = 0; i < std::min(a.size(), t); ++i) rows.row(t) += a[i] * rows.row(t - 1 - i);
       impulse[missed] = missed == 0 ? 1 : 0;
-      for (Index i = 0; i < std::min(a.size(), missed); ++i) impulse[missed] += a[i] * impulse[missed - 1 - i];
+      for (Index i = 0; i < std::min(a.size(), missed); ++i)
+        impulse[missed] += a[i] * impulse[missed - 1 - i];
       variances[t] = (missed > 0 ? variances[t - 1] : 0) + abs2(impulse[missed]);
       ++missed;
     }
@@ -219,9 +228,11 @@ class Forecaster {
     const Matrix<S> gradients = own.bottomLeftCorner(steps, width) - ahead.leftCols(width);
     const Vector<double> of_fit = covariance.variances(j, stacked_parts(gradients).transpose());
 
-    const double freedom = double(channels_.observed(j) - columns_.n - kReals * task_.fits[j].noise.order()) -
-                           double(parameters_) / double(count_);
-    const double factor = compiled::interval_factor(task_.level, task_.are_counts ? kInfinity : std::max(freedom, 1.0));
+    const double freedom =
+        double(channels_.observed(j) - columns_.n - kReals * task_.fits[j].noise.order()) -
+        double(parameters_) / double(count_);
+    const double factor = compiled::interval_factor(
+        task_.level, task_.are_counts ? kInfinity : std::max(freedom, 1.0));
     for (Index h = 0; h < steps; ++h) {
       const double of_noise = innovations[h] * last_levels_[j] * unit_variance(j);
       const auto half_width = [&](Index part) {
@@ -252,9 +263,11 @@ class Forecaster {
 
 template <class S>
 void compiled::forecast(const ForecastTask<S>& task, const ForecastArrays<S>& arrays) {
-  constexpr double kBytesPerEntry = 256;  // for the copies of the basis, each with two columns a term
+  constexpr double kBytesPerEntry =
+      256;  // for the copies of the basis, each with two columns a term
   require(task.steps >= 1, "steps is ", task.steps, "; it must be at least 1");
-  require(task.level > 0 && task.level < 1, "level is ", task.level, "; it must be between 0 and 1");
+  require(task.level > 0 && task.level < 1, "level is ", task.level,
+          "; it must be between 0 and 1");
   require(!task.fits.empty() && !task.fits[0].model.terms.empty(), "there is no fit to continue");
   const ExponentialModel& model = task.fits[0].model;
   const Index count = Index(task.fits.size());
@@ -262,7 +275,8 @@ void compiled::forecast(const ForecastTask<S>& task, const ForecastArrays<S>& ar
   if (task.weights) require_shape("weights", task.weights, count, model.length);
   if (!task.t.empty()) require_size("t", Index(task.t.size()), model.length);
   const double columns = double(count) + double(task.fits[0].poles.size());
-  require_memory("the forecast", kBytesPerEntry * (double(model.length) + double(task.steps)) * columns);
+  require_memory("the forecast",
+                 kBytesPerEntry * (double(model.length) + double(task.steps)) * columns);
   Forecaster<S>(task).write(arrays);
 }
 

@@ -130,7 +130,8 @@ class DecayDescent {
   }
 
   // Sets x after a step, and the amplitudes that it predicts. Idle lanes keep their x.
-  void advance(const DecayPoint& point, const DecayStep& step, Mask is_active, DecayPoint& trial) const {
+  void advance(const DecayPoint& point, const DecayStep& step, Mask is_active,
+               DecayPoint& trial) const {
     for (int i = 0; i < kSlopesAt; ++i) trial.amplitudes[i] = point.amplitudes[i];
     for (int j = 0; j < n; ++j) {
       trial.x[j] = point.x[j] + step.change[j];
@@ -238,7 +239,8 @@ class DecayDescent {
     Normal normal{};
     for (int j = 0; j < n; ++j) {
       for (int i = 0; i <= j; ++i) {
-        normal.set(i, j, tangent(point, i) * tangent(point, j) * point.gram(kSlopesAt + i, kSlopesAt + j));
+        normal.set(
+            i, j, tangent(point, i) * tangent(point, j) * point.gram(kSlopesAt + i, kSlopesAt + j));
       }
       step.gradient[j] = tangent(point, j) * point.gram(kSlopesAt + j, kResidualAt);
       normal.set(j, kRight, step.gradient[j]);

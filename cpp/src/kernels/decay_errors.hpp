@@ -30,7 +30,8 @@ inline int column_places(const DecayDescent& descent, int* places) {
 
 ORTHOFIT_INLINE Vec column_entry(const DecayDescent& descent, int place, Index t) {
   if (place == kOffsetAt) return splat(1);
-  return place < kSlopesAt ? descent.basis(place - kBasisAt)[t] : descent.slope(place - kSlopesAt)[t];
+  return place < kSlopesAt ? descent.basis(place - kBasisAt)[t]
+                           : descent.slope(place - kSlopesAt)[t];
 }
 
 // From the generated columns.
@@ -78,14 +79,15 @@ class DecayErrors {
     for (int j = 0; j < descent_.n; ++j) {
       const Mask is_at_edge = step.binds[j + 1] | (is_a_gap(j) ? step.binds[j] : Mask{});
       is_determined &= write_decay(j, fits.modes[j]) & ~is_at_edge;
-      const Vec rise = -abs2(point_.amplitudes[kBasisAt + j]) / point_.gram(kBasisAt + j, kBasisAt + j);
+      const Vec rise =
+          -abs2(point_.amplitudes[kBasisAt + j]) / point_.gram(kBasisAt + j, kBasisAt + j);
       outweighs &= rise > point_.cost;
       if (!is_a_gap(j)) continue;
       const Vec pull = abs1(step.gradient[j]);
       is_kept_ &= ~step.binds[j] | (2 * kLaneSeparation * pull < kNegligibleGain * variance_);
     }
     store(fits.offset, point_.amplitudes[kOffsetAt]);
-    store(fits.offset_error, descent_.first() == kOffsetAt ? sqrt(-variance_ * spread_(0, 0)) : Vec{});
+    store(fits.offset_error, rules_.has_offset ? offset_error() : Vec{});
     fits.is_determined = mask_bits(is_determined);
     fits.is_steady = mask_bits(step.binds[0]);
     fits.outweighs = mask_bits(outweighs);
@@ -133,11 +135,53 @@ class DecayErrors {
     store(fits.innovation_sigma, sqrt(variance_));
   }
 
+  // For counts, as NoiseWeighting::background_allowance.
+  Vec offset_error() const {
+    const Vec linear = sqrt(-variance_ * spread_(kOffsetAt, kOffsetAt));
+    if (!rules_.are_counts) return linear;
+    const auto information = [&](Vec added) {
+      Vec total{};
+      for (Index t = 0; t < length_; ++t) {
+        const Vec variance = larger(fitted_[t], splat(rules_.least_variance)) + added;
+        total += given_.weighted(t, given_.weighted(t, 1 / variance));
+      }
+      return total;
+    };
+    Vec error = splat(rules_.first_background);
+    for (int step = 0; step < rules_.background_steps; ++step)
+      error = sqrt(variance_ / information(error));
+    return sqrt(-spread_(kOffsetAt, kOffsetAt) * information(Vec{})) * error;
+  }
+
   void store_basis() const {
     for (int i = 0; i < width_; ++i) {
       for (Index t = 0; t < length_; ++t) {
-        columns_.basis[i * length_ + t] = records_.weighted(t, column_entry(descent_, places_[i], t));
+        columns_.basis[i * length_ + t] =
+            records_.weighted(t, column_entry(descent_, places_[i], t));
       }
+    }
+  }
+
+  // As WeightedNoise::local_variances. Each row of the stored basis is multiplied by its deviation.
+  ORTHOFIT_NOINLINE void scale_by_levels(const Vec* innovations, Mask has_levels) const {
+    Vec* const squares = columns_.spare;
+    for (Index t = 0; t < length_; ++t) {
+      Vec row[kResidualAt];
+      for (int i = 0; i < width_; ++i) row[i] = columns_.basis[i * length_ + t];
+      Vec left = splat(1);
+      for (int i = 0; i < width_; ++i) left += row[i] * lane_dot(spread_.entries[i], row, width_);
+      squares[t] = abs2(innovations[t] / larger(left, splat(rules_.least_shown_share)));
+    }
+    for (Index t = 0; t < length_; ++t) {
+      Vec total{}, seen{};
+      const Index end = smaller(t + rules_.level_neighbours + 1, length_);
+      for (Index u = larger(t - rules_.level_neighbours, Index(0)); u < end; ++u) {
+        total += squares[u];
+        seen += indicator(records_.is_observed(u));
+      }
+      const Vec deviation = sqrt(total / (larger(seen, splat(1)) * variance_));
+      const Vec factor = select(has_levels, deviation, splat(1));
+      for (int i = 0; i < width_; ++i) columns_.basis[i * length_ + t] *= factor;
     }
   }
 
@@ -148,13 +192,14 @@ class DecayErrors {
     const Vec log_count = log(records_.count);
     Mask has_colour = rules.noise_order > 0 ? kEveryLane : Mask{};
     if (rules.chooses_noise_order) {
-      has_colour = shows_noise & looks_coloured(records_, rules, columns_.residual, cost_, log_count,
-                                                columns_.spare);
+      has_colour = shows_noise & looks_coloured(records_, rules, columns_.residual, cost_,
+                                                log_count, columns_.spare);
     }
     is_kept_ &= ~has_colour | (shows_noise & (records_.count >= rules.least_samples));
 
     LaneNoise noise(records_, rules, columns_, width_, amplitudes_, cost_);
-    if (any(is_kept_ & has_colour)) is_kept_ &= noise.find_process(is_kept_ & has_colour, log_count);
+    if (any(is_kept_ & has_colour))
+      is_kept_ &= noise.find_process(is_kept_ & has_colour, log_count);
     if (noise.has_colour()) {
       store_basis();
       is_kept_ &= noise.refine_process();
@@ -162,19 +207,17 @@ class DecayErrors {
     noise.write(fits);
     variance_ = noise.variance();
 
-    LaneLevels levels;
     Mask has_levels{};
     if (rules.may_change_level) {
-      has_levels = is_kept_ & shows_noise & levels.change(records_, rules, noise.innovations(), log_count);
+      has_levels =
+          is_kept_ & shows_noise & changes_level(records_, rules, noise.innovations(), log_count);
     }
     if (any(has_levels)) {
       if (!noise.has_colour()) store_basis();
-      levels.find_deviations(records_, has_levels, columns_.filtered);
-      for (Index at = 0; at < width_ * length_; at += length_) {
-        for (Index t = 0; t < length_; ++t) columns_.basis[at + t] *= columns_.filtered[t];
-      }
+      scale_by_levels(noise.innovations(), has_levels);
     }
-    if (noise.has_colour() || any(has_levels)) noise.spread(noise.is_coloured() | has_levels, spread_);
+    if (noise.has_colour() || any(has_levels))
+      noise.spread(noise.is_coloured() | has_levels, spread_);
   }
 
   // Returns the lanes in which it is worth more than a peak of the noise.

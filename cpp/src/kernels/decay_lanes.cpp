@@ -30,8 +30,8 @@ constexpr double kLeastStageGain = 1e-7;
 struct DecayWorkspace {
   static Index size(Index length, Index order) {
     constexpr Index kSingleColumns = 5;
-    return kMaxWidth * (length * (kSingleColumns + 2 * order) +
-                        NoiseColumns::size(length, 2 * order + 1));
+    return kMaxWidth *
+           (length * (kSingleColumns + 2 * order) + NoiseColumns::size(length, 2 * order + 1));
   }
 
   explicit DecayWorkspace(const DecayLanes& task)
@@ -108,45 +108,49 @@ class DecayFit {
     DecayGram gram = point_.gram;
     gram.sweep(kSlopesAt, kSlopesAt + n);
     Start best{};
-    each_block(rules_.starts, length_, weights, [&](Index block, const double* entries,
-                                           const BlockValues& sums, const BlockValues& squares) {
-      BlockValues overlaps[kResidualAt + 1];
-      for (int i = 0; i <= width; ++i) {
-        if (places[i] == kOffsetAt) {
-          overlaps[i] = sums;
-        } else {
-          block_products(entries, length_, work_.noise.basis + i * length_, overlaps[i]);
-        }
-      }
-      for (int k = 0; k < kMaxWidth; ++k) {
-        Vec outside = squares.of[k];
-        Vec overlap = overlaps[width].of[k];
-        for (int i = 0; i < width; ++i) {
-          Vec row{};
-          for (int j = 0; j < width; ++j) row += gram(places[i], places[j]) * overlaps[j].of[k];
-          outside += row * overlaps[i].of[k];
-          overlap -= change_of_amplitude(gram, places[i]) * overlaps[i].of[k];
-        }
-        const double x = rules_.start_at[block * kMaxWidth + k];
-        const Vec gain = abs2(overlap) / outside;
-        Mask is_better = (gain > best.gain) & (outside > kLeastOutside * squares.of[k]);
-        if (rules_.is_nonnegative) is_better &= overlap > 0;
-        for (int j = 0; j < n; ++j) is_better &= abs1(point_.x[j] - x) > kStartSeparation;
-        best.gain = select(is_better, gain, best.gain);
-        best.x = select(is_better, splat(x), best.x);
-      }
-      return true;
-    });
+    each_block(rules_.starts, length_, weights,
+               [&](Index block, const double* entries, const BlockValues& sums,
+                   const BlockValues& squares) {
+                 BlockValues overlaps[kResidualAt + 1];
+                 for (int i = 0; i <= width; ++i) {
+                   if (places[i] == kOffsetAt) {
+                     overlaps[i] = sums;
+                   } else {
+                     block_products(entries, length_, work_.noise.basis + i * length_, overlaps[i]);
+                   }
+                 }
+                 for (int k = 0; k < kMaxWidth; ++k) {
+                   Vec outside = squares.of[k];
+                   Vec overlap = overlaps[width].of[k];
+                   for (int i = 0; i < width; ++i) {
+                     Vec row{};
+                     for (int j = 0; j < width; ++j)
+                       row += gram(places[i], places[j]) * overlaps[j].of[k];
+                     outside += row * overlaps[i].of[k];
+                     overlap -= change_of_amplitude(gram, places[i]) * overlaps[i].of[k];
+                   }
+                   const double x = rules_.start_at[block * kMaxWidth + k];
+                   const Vec gain = abs2(overlap) / outside;
+                   Mask is_better = (gain > best.gain) & (outside > kLeastOutside * squares.of[k]);
+                   if (rules_.is_nonnegative) is_better &= overlap > 0;
+                   for (int j = 0; j < n; ++j)
+                     is_better &= abs1(point_.x[j] - x) > kStartSeparation;
+                   best.gain = select(is_better, gain, best.gain);
+                   best.x = select(is_better, splat(x), best.x);
+                 }
+                 return true;
+               });
     return best;
   }
 
   // What sweeping D too has added to the coefficient of a column.
   Vec change_of_amplitude(const DecayGram& swept, int place) const {
-    return swept(place, kResidualAt) - (place < kSlopesAt ? point_.gram(place, kResidualAt) : Vec{});
+    return swept(place, kResidualAt) -
+           (place < kSlopesAt ? point_.gram(place, kResidualAt) : Vec{});
   }
 
-  // Writes the weights, and [1 B D r] times them, to the columns of the noise. Returns the number of
-  // columns before r, and gives the place of each.
+  // Writes the weights, and [1 B D r] times them, to the columns of the noise. Returns the number
+  // of columns before r, and gives the place of each.
   int weigh_columns(int* places) const {
     const int width = column_places(descent_, places);
     Vec* const weighted = work_.noise.basis;
@@ -215,7 +219,8 @@ class DecayFit {
       step_ = descent_.propose(point_, is_active, damping);
       const LaneProposal& proposal = step_.proposal;
       const Vec promise = larger(cost_error(), proposal.decrease);
-      const Mask is_free = damping * proposal.squared_length <= kPoorShare * abs1(proposal.decrease);
+      const Mask is_free =
+          damping * proposal.squared_length <= kPoorShare * abs1(proposal.decrease);
       Mask stops = is_free & (promise <= larger(tolerance * point_.cost, rounding()));
       meets_tolerance |= is_active & stops & (promise <= tolerance * point_.cost);
       if (evaluation >= kPatientEvaluations) stops |= promise <= kValleyTolerance * point_.cost;
@@ -235,7 +240,8 @@ class DecayFit {
   // ---- Counts, as in exponentials/continuous/weighting.cpp.
 
   void weigh_counts() {
-    for (Index t = 0; t < length_; ++t) work_.roots[t] = given_.weighted(t, 1 / sqrt(work_.variances[t]));
+    for (Index t = 0; t < length_; ++t)
+      work_.roots[t] = given_.weighted(t, 1 / sqrt(work_.variances[t]));
     records_.roots = work_.roots;
   }
 
@@ -258,12 +264,14 @@ class DecayFit {
     Vec pace = splat(1);
     Vec last_gain = splat(kInfinite);
     Vec damping = splat(kFirstDamping);
-    for (Index round = 0; round < smaller(kMostEvaluations, rules_.shared.most_iterations); ++round) {
+    for (Index round = 0; round < smaller(kMostEvaluations, rules_.shared.most_iterations);
+         ++round) {
       synthesise(descent_, point_, length_, work_.fitted);
       const Vec share = select(is_active, pace, Vec{});
       for (Index t = 0; t < length_; ++t) {
         Vec& variance = work_.variances[t];
-        const Vec least = larger(variance * (1 / rules_.fastest_fall), splat(rules_.least_variance));
+        const Vec least =
+            larger(variance * (1 / rules_.fastest_fall), splat(rules_.least_variance));
         variance += share * (larger(work_.fitted[t], least) - variance);
       }
       weigh_counts();

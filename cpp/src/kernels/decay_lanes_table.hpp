@@ -14,7 +14,7 @@ constexpr int kMostLaneDecays = 3;
 // entries of one sample side by side, and then those of the next.
 struct LaneDictionary {
   const double* entries;
-  const double* sums;    // of each column
+  const double* sums;  // of each column
   const double* squares;
   Index blocks;
 };
@@ -52,9 +52,12 @@ struct DecayRules {
   const double* start_at;  // asinh(rate) of each
   double noise_peak;       // of a decay
 
-  // See exponentials/continuous/weighting.hpp.
+  // See noise.hpp and weighting.hpp in exponentials/continuous/.
+  Index level_neighbours;
+  double least_shown_share;
   bool are_counts;
-  double least_variance, fastest_fall, plain_dispersion;
+  double least_variance, fastest_fall, plain_dispersion, first_background;
+  int background_steps;
 };
 
 // `modes` are by rising rate, with the exponent -rate and no pole.

@@ -35,7 +35,8 @@ ORTHOFIT_NOINLINE void block_products(const double* entries, Index length, const
 // until that returns false.
 // `weights` is null if all are 1.
 template <class Visit>
-ORTHOFIT_INLINE void each_block(const LaneDictionary& dictionary, Index length, const Vec* weights, Visit&& visit) {
+ORTHOFIT_INLINE void each_block(const LaneDictionary& dictionary, Index length, const Vec* weights,
+                                Visit&& visit) {
   const double* entries = dictionary.entries;
   for (Index block = 0; block < dictionary.blocks; ++block) {
     BlockValues sums, squares;
@@ -79,21 +80,22 @@ inline void screen(const NoiseScreen& task, ScreenedLanes& result) {
   const Vec share = smaller(1 - exp(-task.deviance / freedom), splat(task.ample_share));
   const Vec least_gain = larger(share * cost, splat(task.least_gain));
   Vec best{};
-  each_block(task.modes, length, weights, [&](Index, const double* entries, const BlockValues& sums,
-                                      const BlockValues& squares) ORTHOFIT_LAMBDA {
-    BlockValues overlaps;
-    block_products(entries, length, residual, overlaps);
-    for (int k = 0; k < kMaxWidth; k += 2) {
-      Vec gain{};
-      for (int part = k; part < k + 2; ++part) {
-        const Vec outside = squares.of[part] - by_mean * abs2(sums.of[part]);
-        gain += select(outside > kLeastOutside * squares.of[part], abs2(overlaps.of[part]) / outside,
-                       Vec{});
-      }
-      best = larger(gain, best);
-    }
-    return any(best <= least_gain);
-  });
+  each_block(task.modes, length, weights,
+             [&](Index, const double* entries, const BlockValues& sums, const BlockValues& squares)
+                 ORTHOFIT_LAMBDA {
+                   BlockValues overlaps;
+                   block_products(entries, length, residual, overlaps);
+                   for (int k = 0; k < kMaxWidth; k += 2) {
+                     Vec gain{};
+                     for (int part = k; part < k + 2; ++part) {
+                       const Vec outside = squares.of[part] - by_mean * abs2(sums.of[part]);
+                       gain += select(outside > kLeastOutside * squares.of[part],
+                                      abs2(overlaps.of[part]) / outside, Vec{});
+                     }
+                     best = larger(gain, best);
+                   }
+                   return any(best <= least_gain);
+                 });
   // What is left of a constant is rounding error, and not noise.
   const Mask is_flat = cost <= abs2(double(length) * 0x1p-52) * records.energy;
   const Mask has_safe_size = is_of_safe_size(records.energy) | (largest == 0);

@@ -112,8 +112,12 @@ constexpr double kSixteenthsPerFold = 0x1.71547652b82fep4;
 
 ORTHOFIT_INLINE Vec exp_of_sixteenths(Vec x) {
 #if defined(__AVX512F__)
-  constexpr Vec kLow = {0x1.0000000000000p+0, 0x1.0b5586cf9890fp+0, 0x1.172b83c7d517bp+0, 0x1.2387a6e756238p+0, 0x1.306fe0a31b715p+0, 0x1.3dea64c123422p+0, 0x1.4bfdad5362a27p+0, 0x1.5ab07dd485429p+0};
-  constexpr Vec kHigh = {0x1.6a09e667f3bcdp+0, 0x1.7a11473eb0187p+0, 0x1.8ace5422aa0dbp+0, 0x1.9c49182a3f090p+0, 0x1.ae89f995ad3adp+0, 0x1.c199bdd85529cp+0, 0x1.d5818dcfba487p+0, 0x1.ea4afa2a490dap+0};
+  constexpr Vec kLow = {0x1.0000000000000p+0, 0x1.0b5586cf9890fp+0, 0x1.172b83c7d517bp+0,
+                        0x1.2387a6e756238p+0, 0x1.306fe0a31b715p+0, 0x1.3dea64c123422p+0,
+                        0x1.4bfdad5362a27p+0, 0x1.5ab07dd485429p+0};
+  constexpr Vec kHigh = {0x1.6a09e667f3bcdp+0, 0x1.7a11473eb0187p+0, 0x1.8ace5422aa0dbp+0,
+                         0x1.9c49182a3f090p+0, 0x1.ae89f995ad3adp+0, 0x1.c199bdd85529cp+0,
+                         0x1.d5818dcfba487p+0, 0x1.ea4afa2a490dap+0};
   const Vec shifted = x + kRoundingShift;
   const Vec k = shifted - kRoundingShift;
   const Vec r = (x - k) * (1 / kSixteenthsPerFold);

@@ -62,7 +62,8 @@ class LaneFit {
     point_.gram.sweep(N, kColumns);
     judge_conditioning();
     LaneNoise noise(records_, rules_, work_.noise, kColumns, N, cost_);
-    if (any(is_plain_ & has_colour_)) is_plain_ &= noise.find_process(is_plain_ & has_colour_, log_count_);
+    if (any(is_plain_ & has_colour_))
+      is_plain_ &= noise.find_process(is_plain_ & has_colour_, log_count_);
     if (noise.has_colour()) {
       finish_in_coloured_noise(noise);
     } else {
@@ -164,8 +165,7 @@ class LaneFit {
       is_plain_ &= modes_[k].ends_a_pair | (worth > peaks * rules_.noise_peak * variance);
     }
     if (!rules_.may_change_level) return;
-    LaneLevels levels;
-    is_plain_ &= ~(shows_noise_ & levels.change(records_, rules_, noise.innovations(), log_count_));
+    is_plain_ &= ~(shows_noise_ & changes_level(records_, rules_, noise.innovations(), log_count_));
   }
 
   ORTHOFIT_NOINLINE void finish_in_coloured_noise(LaneNoise& noise) {

@@ -134,7 +134,8 @@ inline void weigh_records(Vec* values, Vec* weights, Records& records) {
 }
 
 // `values` and `roots` get a vector for each sample.
-inline Records load_records(MatrixView<const double> w, MatrixView<const double> weights, Vec* values, Vec* roots) {
+inline Records load_records(MatrixView<const double> w, MatrixView<const double> weights,
+                            Vec* values, Vec* roots) {
   Records records;
   records.length = w.cols;
   records.values = values;

@@ -83,7 +83,8 @@ class LaneNoise {
   ORTHOFIT_NOINLINE Mask refine_process() {
     for (Index step = 0; step < rules_.allowance_steps; ++step) allow_for_absorbed_noise();
     whiten(process_, records_, columns_.residual, 1, columns_.filtered);
-    squares_ = select(is_coloured(), lane_dot(columns_.filtered, columns_.filtered, length_), squares_);
+    squares_ =
+        select(is_coloured(), lane_dot(columns_.filtered, columns_.filtered, length_), squares_);
     return process_.variances[0] < kMostPredictable;
   }
 
@@ -93,7 +94,8 @@ class LaneNoise {
     WideGram left{};  // G^-1 times half of X^T Gamma X, with the sign of `gram`
     for (int k = 0; k < width_; ++k) {
       for (int j = 0; j < width_; ++j) {
-        const Vec half = lane_dot(columns_.basis + k * length_, columns_.spare + j * length_, length_);
+        const Vec half =
+            lane_dot(columns_.basis + k * length_, columns_.spare + j * length_, length_);
         for (int i = 0; i < width_; ++i) left.entries[i][j] += gram(i, k) * half;
       }
     }

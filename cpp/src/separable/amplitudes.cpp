@@ -1,9 +1,9 @@
 #include "separable/amplitudes.hpp"
 
+#include "base/threads.hpp"
 #include "least_squares/active_set.hpp"
 #include "linalg/pivoted_qr.hpp"
 #include "linalg/views.hpp"
-#include "base/threads.hpp"
 
 namespace orthofit {
 namespace {
@@ -11,6 +11,8 @@ namespace {
 // A column of unit norm is dependent if it is within this of the span of the others. Its amplitude
 // would leave the fit four digits.
 constexpr double kDependentBasis = 1e-12;
+// Up to this many channels share a factorisation. More would outgrow the cache.
+constexpr Index kLargestGroup = 128;
 
 Vector<double> norms_or_ones(const Matrix<double>& M) {
   const Vector<double> norms = M.colwise().norm();
@@ -57,38 +59,41 @@ void make_nonnegative(const Matrix<double>& R, MatrixView<const double> Z, Index
 
 AmplitudeFit::AmplitudeFit(const BasisColumns& columns, const Channels& channels,
                            Index first_nonnegative)
-    : slopes(columns.slopes), amplitudes(columns.n, channels.count()), cost(0) {
-  const Index size = channels.share_weights() ? channels.count() : 1;
-  groups.reserve(channels.count() / size);
-  InterruptPacer pacer;
-  for (Index first = 0; first < channels.count() && is_finite(cost); first += size) {
-    pacer.count(columns.X.size());
-    add_group(columns, channels, first, size, first_nonnegative);
+    : slopes(columns.slopes),
+      amplitudes(columns.n, channels.count()),
+      cost(0),
+      group_size_(channels.share_weights() ? kLargestGroup : 1) {
+  groups.resize(block_count(channels.count(), group_size_));
+  const double work =
+      double(columns.X.size()) * double(std::min(group_size_, channels.count()) + columns.X.cols());
+  parallel_for(Index(groups.size()), work * double(groups.size()), [&](Index i) {
+    check_interrupt_unless_brief(Index(work));
+    groups[i].first = i * group_size_;
+    fit_group(columns, channels, first_nonnegative, groups[i]);
+  });
+  for (const Group& group : groups) {
+    cost += group.cost;
+    energy += group.energy;
+    term_squares += group.term_squares;
   }
   if (!is_finite(cost)) cost = kInfinity;
 }
 
-void AmplitudeFit::add_group(const BasisColumns& columns, const Channels& channels, Index first,
-                             Index count, Index first_nonnegative) {
+void AmplitudeFit::fit_group(const BasisColumns& columns, const Channels& channels,
+                             Index first_nonnegative, Group& group) {
   const Index width = columns.X.cols();
-  Group& group = groups.emplace_back(Group{first, {}, Matrix<double>(0, count), true});
-  if (width == 0) {
-    energy += channels.squares(channels.values).segment(first, count).sum();
-    cost = energy;
-    return;
-  }
+  const Index first = group.first;
+  const Index count = std::min(group_size_, channels.count() - first);
   Triangle<double> triangle(width, count);
   triangle.add(view(columns.X), view(channels.values.middleCols(first, count)),
                channels.weights_of(first));
   group.R = map(triangle.R());
   group.Z = map(triangle.Z());
   const double unreachable = map_array(triangle.rss(), count).sum();
-  energy += unreachable + group.Z.squaredNorm();
-  cost += unreachable + group.Z.bottomRows(width - n()).squaredNorm();
-  if (!is_finite(cost + group.R.sum())) {
-    cost = kInfinity;
-    return;
-  }
+  group.energy = unreachable + group.Z.squaredNorm();
+  group.cost = unreachable + group.Z.bottomRows(width - n()).squaredNorm();
+  if (!is_finite(group.R.sum())) group.cost = kInfinity;
+  if (!is_finite(group.cost) || n() == 0) return;
 
   const auto R11 = group.R.topLeftCorner(n(), n());
   const auto Z1 = group.Z.topRows(n());
@@ -105,8 +110,8 @@ void AmplitudeFit::add_group(const BasisColumns& columns, const Channels& channe
   const bool breaks_bounds =
       first_nonnegative < n() && a.bottomRows(n() - first_nonnegative).minCoeff() < 0;
   if (breaks_bounds) make_nonnegative(R11, view(Z1), first_nonnegative, out(a));
-  if (breaks_bounds || !group.is_regular) cost += (Z1 - product(R11, a)).squaredNorm();
-  term_squares += (norms.asDiagonal() * a).squaredNorm();
+  if (breaks_bounds || !group.is_regular) group.cost += (Z1 - product(R11, a)).squaredNorm();
+  group.term_squares = (norms.asDiagonal() * a).squaredNorm();
 }
 
 void AmplitudeFit::times_tangent(MatrixView<const double> M, Index channel,
@@ -114,7 +119,8 @@ void AmplitudeFit::times_tangent(MatrixView<const double> M, Index channel,
   map(result).setZero();
   for (const BasisSlope& slope : slopes) {
     const double factor = slope.factor * amplitudes(slope.column, channel);
-    for (Index i = 0; i < M.rows; ++i) result(i, slope.parameter) += factor * M(i, slope.derivative);
+    for (Index i = 0; i < M.rows; ++i)
+      result(i, slope.parameter) += factor * M(i, slope.derivative);
   }
 }
 
@@ -128,8 +134,7 @@ void AmplitudeFit::add_reduced_rows(Index channel, Triangle<double>& total) cons
   for (Index i = 0; i < n(); ++i) {
     if (amplitudes(i, channel) != 0) M.col(used++) = group.R.col(i);
   }
-  times_tangent(view(group.R.rightCols(group.R.cols() - n())), channel,
-                out(M.middleCols(used, p)));
+  times_tangent(view(group.R.rightCols(group.R.cols() - n())), channel, out(M.middleCols(used, p)));
   Triangle<double> own(used + p, 1);
   own.add(view(M.leftCols(used + p)), view(group.Z.col(channel - group.first)));
   total.add(submatrix(own.R(), used, used, p, p), own.Z().middle_rows(used, p));

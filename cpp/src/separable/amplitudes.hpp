@@ -21,7 +21,8 @@ class AmplitudeFit {
     Index first;
     RowMatrix<double> R;
     Matrix<double> Z;
-    bool is_regular;  // B has full rank
+    bool is_regular = true;                         // B has full rank
+    double cost = 0, energy = 0, term_squares = 0;  // its shares of those of the whole
   };
 
   AmplitudeFit() = default;
@@ -29,7 +30,7 @@ class AmplitudeFit {
   AmplitudeFit(const BasisColumns& columns, const Channels& channels, Index first_nonnegative);
 
   Index n() const { return amplitudes.rows(); }
-  const Group& group_of(Index channel) const { return groups[groups.size() > 1 ? channel : 0]; }
+  const Group& group_of(Index channel) const { return groups[channel / group_size_]; }
   // result = M T(a), for the amplitudes of a channel. M has a column for each of D.
   void times_tangent(MatrixView<const double> M, Index channel, MatrixView<double> result) const;
   // The triangle of [J r] for all the channels, where J has this many columns.
@@ -47,9 +48,11 @@ class AmplitudeFit {
   double term_squares = 0;
 
  private:
-  void add_group(const BasisColumns& columns, const Channels& channels, Index first, Index count,
-                 Index first_nonnegative);
+  void fit_group(const BasisColumns& columns, const Channels& channels, Index first_nonnegative,
+                 Group& group);
   void add_reduced_rows(Index channel, Triangle<double>& total) const;
+
+  Index group_size_ = 1;
 };
 
 }  // namespace orthofit

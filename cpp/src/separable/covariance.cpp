@@ -15,8 +15,8 @@ constexpr double kRidgeShare = 0.01;
 }  // namespace
 
 SeparableCovariance::SeparableCovariance(const AmplitudeFit& fit, Index parameters,
-                                         std::vector<ChannelSpread> spreads)
-    : fit_(fit), p_(parameters), spreads_(std::move(spreads)) {
+                                         std::vector<ChannelSpread> spreads, double sharing)
+    : fit_(fit), p_(parameters), sharing_(sharing), spreads_(std::move(spreads)) {
   if (p_ == 0) return;
   const Index width = fit.groups[0].R.cols();
   const Index q = width - fit.n();
@@ -73,8 +73,8 @@ Vector<double> SeparableCovariance::variances(Index channel, Matrix<double> G) c
 
   auto alpha = G.topRows(n);
   solve_upper_adjoint(view(group.R.topLeftCorner(n, n)), out(alpha));
-  Vector<double> result =
-      is_white ? dots(alpha, alpha) : dots(alpha, product(spread.colour.topLeftCorner(n, n), alpha));
+  Vector<double> result = is_white ? dots(alpha, alpha)
+                                   : dots(alpha, product(spread.colour.topLeftCorner(n, n), alpha));
   result *= spread.variance;
   if (p_ == 0) return result;
 
@@ -85,13 +85,14 @@ Vector<double> SeparableCovariance::variances(Index channel, Matrix<double> G) c
   solve_upper_adjoint(view(U_), out(gamma));
   const Vector<double> white = dots(gamma, gamma);
   if (pooled_.size() == 0) {
-    result += spread.variance * white;
+    result += sharing_ * spread.variance * white;
   } else {
-    result += dots(gamma, product(pooled_, gamma));
+    result += sharing_ * dots(gamma, product(pooled_, gamma));
   }
   if (!is_white) {
     const Matrix<double> along_u2 = product(orthonormal_jacobian(channel), gamma);
-    result += 2 * spread.variance * dots(alpha, product(spread.colour.topRightCorner(n, q), along_u2));
+    result +=
+        2 * spread.variance * dots(alpha, product(spread.colour.topRightCorner(n, q), along_u2));
   }
 
   solve_upper(view(U_), out(gamma));

@@ -22,8 +22,10 @@ struct ChannelSpread {
 
 class SeparableCovariance {
  public:
-  // The fit must have its slopes, and outlive it. There is a spread for each channel.
-  SeparableCovariance(const AmplitudeFit& fit, Index parameters, std::vector<ChannelSpread> spreads);
+  // The fit must have its slopes, and outlive it. There is a spread for each channel. Noise that
+  // the channels share multiplies the covariance of the parameters by `sharing`.
+  SeparableCovariance(const AmplitudeFit& fit, Index parameters, std::vector<ChannelSpread> spreads,
+                      double sharing = 1);
 
   // The variance of g^T (a, parameters) for each column g of G, where a are the amplitudes of one
   // channel. It is NaN if the data does not determine that.
@@ -35,6 +37,7 @@ class SeparableCovariance {
 
   const AmplitudeFit& fit_;
   Index p_;
+  double sharing_;
   std::vector<ChannelSpread> spreads_;
   RowMatrix<double> U_;
   Vector<double> ridge_;   // U is that of J with the rows diag(ridge) added

@@ -89,7 +89,8 @@ void Estimate::search_from(std::vector<Matrix<double>> starts) {
   if (data_->are_outputs_silent()) {
     return descend_from({silent_kernel(data_->equations())});
   }
-  if (std::optional<Matrix<double>> modal = modal_start(*data_)) starts.push_back(std::move(*modal));
+  if (std::optional<Matrix<double>> modal = modal_start(*data_))
+    starts.push_back(std::move(*modal));
   if (has_free_levels(*data_) && is_searched_on_excerpt(data_->form())) {
     search_long(std::move(starts));
   } else {

@@ -191,8 +191,10 @@ IdentifySummary identified(const SystemTask& task,
   Estimate estimate = best_estimate(task, callback);
   estimate.sharpen_exact_outputs();
   IdentifySummary summary = select_model(estimate, nearest);
-  const bool may_be_modal = estimate.data().inputs() == 0 && !task.options.init && !callback.stopped();
-  if (may_be_modal && has_lost_its_digits(estimate)) prefer_modal_system(estimate.data(), nearest, summary);
+  const bool may_be_modal =
+      estimate.data().inputs() == 0 && !task.options.init && !callback.stopped();
+  if (may_be_modal && has_lost_its_digits(estimate))
+    prefer_modal_system(estimate.data(), nearest, summary);
   if (callback.stopped()) summary.stop_reason = StopReason::callback;
   return summary;
 }

@@ -21,7 +21,8 @@ struct OutputRows {
     for (Index r = 0; r < Index(records.size()); ++r) {
       const SystemRecord& record = records[r];
       values.block(r * p, 0, p, record.y.rows) = map(record.y.transposed());
-      if (record.y_weights) weights.block(r * p, 0, p, record.y.rows) = map(record.y_weights.transposed());
+      if (record.y_weights)
+        weights.block(r * p, 0, p, record.y.rows) = map(record.y_weights.transposed());
     }
   }
 
@@ -126,7 +127,8 @@ void prefer_modal_system(const SystemData& data, const std::vector<compiled::Tra
   const Index states = p * data.equations().lag();
   if (records.size() > 1 && (p > 1 || data.has_offset())) return;
   OutputRows rows(records);
-  const auto observed = (rows.weights.array() > 0 && rows.values.array().isFinite()).rowwise().count();
+  const auto observed =
+      (rows.weights.array() > 0 && rows.values.array().isFinite()).rowwise().count();
   if (observed.minCoeff() <= 2 * states) return;
 
   std::vector<ExponentialSummary> signals(rows.values.rows());

@@ -283,6 +283,8 @@ def _fit_shared(
     for name in ("poles", "predictor"):
         fields[name] = each[name][fitted, :poles].copy()
     for own, of_each in ((fields, each), (fields["stderr"], each["stderr"])):
-        own.update({name: of_each[name][fitted, :count].copy() for name in ("frequencies", "dampings")})
+        own.update(
+            {name: of_each[name][fitted, :count].copy() for name in ("frequencies", "dampings")}
+        )
         own.update({name: own[name][..., :count] for name in ("amplitudes", "phases")})
     return fields

@@ -84,7 +84,8 @@ def _footer(fit: "ExponentialFit", at: Position, is_whole: bool) -> str:
         return text
     sigma, lags = np.asarray(fit.noise.sigma)[at], np.asarray(fit.noise.order)[at]
     if fit._are_counts:
-        return f"{text}, counts with {sigma**2:.3g} times the variance of Poisson's law"
+        scatter = "" if np.isclose(sigma, 1) else f" with {sigma**2:.3g} times their variance"
+        return f"{text}, Poisson counts{scatter}"
     colour = "white" if lags == 0 else f"autoregressive of order {lags}"
     return f"{text}, noise {sigma:.4g} ({colour})"
 

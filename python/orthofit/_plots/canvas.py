@@ -72,7 +72,9 @@ def chosen_problem(index: Position, leading: tuple[int, ...]) -> tuple[int, ...]
     return tuple(i % size for i, size in zip(entries, leading, strict=True))
 
 
-def title_problem(ax: "Axes", position: tuple[int, ...], status: Array | int, noun: str = "problem") -> "Axes":
+def title_problem(
+    ax: "Axes", position: tuple[int, ...], status: Array | int, noun: str = "problem"
+) -> "Axes":
     """Says which problem of a stack is shown."""
     if position:
         title = f"{noun} {list(position)}"

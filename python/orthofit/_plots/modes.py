@@ -15,9 +15,11 @@ if TYPE_CHECKING:
 # sum, and has at most _MOST_FREQUENCIES.
 _OVERSAMPLING = 4
 _MOST_FREQUENCIES = 2000
-# It is shown up to this many times the highest frequency of a mode, and over this many decades.
+# It is shown up to this many times the highest frequency of a mode, and down to a quarter of this
+# quantile of the lowest curve, but over at most this many decades.
 _FREQUENCY_MARGIN = 3
-_DECADES = 6
+_LOW_QUANTILE = 0.05
+_DECADES = 8
 # Steps count as even up to this ratio, and call for a logarithmic axis from the second on.
 _EVEN_RATIO = 1.01
 _LOG_STEP_RATIO = 30
@@ -56,18 +58,19 @@ def spectrum(ax: "Axes | None", t: Array, fit: Array, data: Array | None, marks:
         curves["residual"] = data - fit, {"color": "C1", "linewidth": 0.7, "alpha": 0.8}
     curves["fit"] = fit, {"color": "C0", "linewidth": 1.2, "zorder": FIT_ZORDER}
     highest = abs(marks).max(initial=0)
-    peak = 0.0
+    peak, floor = 0.0, np.inf
     for label, (signals, style) in curves.items():
         frequencies, amplitudes = _amplitude_spectrum(t, np.nan_to_num(signals), highest)
         shown = abs(frequencies) <= (_FREQUENCY_MARGIN * highest or np.inf)
         ax.plot(frequencies[shown], amplitudes[shown], label=label, **style)
         peak = max(peak, amplitudes.max())
+        floor = min(floor, np.quantile(amplitudes[shown], _LOW_QUANTILE) / 4)
     for frequency in marks:
         ax.axvline(frequency, color=GUIDE_GREY, linewidth=0.6, linestyle=":", zorder=1)
     if peak > 0:
         ax.set_yscale("log")
-        ax.set_ylim(max(ax.get_ylim()[0], peak / 10**_DECADES), 2 * peak)
-    ax.legend(loc="upper right", fontsize="small")
+        ax.set_ylim(max(floor, peak / 10**_DECADES), 4 * peak)
+    ax.legend(loc="upper right", fontsize="small", ncols=len(curves))
     return ax
 
 
@@ -82,8 +85,10 @@ def _amplitude_spectrum(t: Array, signals: Array, highest: float) -> tuple[Array
     else:
         reach = max(0.5 / steps.mean(), 1.25 * highest)
         frequencies = np.linspace(-reach * is_complex, reach, min(count, _MOST_FREQUENCIES))
-        sums = [signals @ np.exp(-2j * np.pi * f * (t - t[0])) for f in frequencies]
-        values = np.transpose(sums) / len(t)
+        # Crowded early samples would stand for the whole record.
+        shares = np.gradient(t) / (t[-1] - t[0]) if _spreads_out(t) else 1 / len(t)
+        waves = (shares * np.exp(-2j * np.pi * f * (t - t[0])) for f in frequencies)
+        values = np.transpose([signals @ wave for wave in waves])
     amplitudes = np.sqrt(np.mean(abs(values) ** 2, axis=0))
     if is_complex:
         return frequencies, amplitudes
@@ -105,20 +110,28 @@ def forecast(
         (line,) = ax.plot(t, values, label=f"forecast{name}", zorder=FIT_ZORDER)
         band = (channels_of(bound, ())[j][1] for bound in bounds)
         style: dict[str, Any] = {"color": line.get_color(), "alpha": 0.2, "linewidth": 0}
-        ax.fill_between(t, *band, label=f"{100 * level:.4g}% interval{name}", **style)
+        hidden = "_" if j > 0 else ""  # the legend names the band and the dots only once
+        ax.fill_between(t, *band, label=f"{hidden}{100 * level:.4g}% interval", **style)
         if past is not None:
             colour = DATA_GREY if len(parts) == 1 else line.get_color()
             samples = channels_of(past[1], ())[j][1]
-            ax.plot(past[0], samples, color=colour, label=f"data{name}", **dot_style(len(samples)))
+            ax.plot(
+                past[0], samples, color=colour, label=f"{hidden}data", **dot_style(len(samples))
+            )
     ax.legend(fontsize="small")
     return ax
 
 
-def time_scale(ax: "Axes", t: Array) -> "Axes":
-    """Times whose steps grow over decades, as those of relaxation do, get a logarithmic axis."""
+def _spreads_out(t: Array) -> bool:
+    """Whether the steps grow over decades, as those of a record of relaxation do."""
     steps = np.diff(t)
     quarter = max(len(steps) // 4, 1)
-    if t[0] >= 0 and steps[-quarter:].sum() > _LOG_STEP_RATIO * steps[:quarter].sum():
+    return bool(steps[-quarter:].sum() > _LOG_STEP_RATIO * steps[:quarter].sum())
+
+
+def time_scale(ax: "Axes", t: Array) -> "Axes":
+    """Such times get a logarithmic axis."""
+    if t[0] >= 0 and _spreads_out(t):
         if t[0] > 0:
             ax.set_xscale("log")
         else:

@@ -5,7 +5,7 @@ problems with data of order 1, and the tolerances and iteration counts here suit
 There is a module for each topic.
 """
 
-from .exponentials import fit_exponentials
+from .exponentials import fit_exponentials, fit_modes
 from .geometry import fit_ellipsoid, fit_quadric, fit_sphere
 from .least_squares import (
     QR,
@@ -21,6 +21,7 @@ from .least_squares import (
 from .low_rank import lra, nmf
 from .recursive import RLS, Accumulator, rank1_update, rolling_lstsq
 from .regression import polyfit, regress, thin_plate_spline
+from .separable import fit_separable
 from .sparse import min_l1, min_rank
 from .structured import Affine, Hankel, MosaicHankel, Toeplitz, Varpro, approximate_gcd, slra
 from .systems import identify
@@ -39,7 +40,9 @@ __all__ = [
     "fit_ellipsoid",
     "fit_exponentials",
     "fit_line",
+    "fit_modes",
     "fit_quadric",
+    "fit_separable",
     "fit_sphere",
     "identify",
     "least_norm",

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from ._noise import fit_noise, penalty
 from ._shared import Array, hankel, minimise, squares
+from .separable import fit_separable
 
 # Kumaresan–Tufts predicts from a third of the samples, but from no more than this, as the library
 # does at low orders.
@@ -15,6 +16,8 @@ _LONGEST_PREDICTOR = 100
 _OVERSAMPLING = 64
 # The choice of the order tries those up to this.
 _HIGHEST_ORDER = 8
+# The weights of counts are revised this many times, which is ample where none is near 0.
+_REWEIGHTINGS = 20
 
 
 def _fitted(w: Array, poles: Array, roots: Array) -> Array:
@@ -148,3 +151,61 @@ def fit_exponentials(
 
     orders = range(1, _HIGHEST_ORDER + 1) if order is None else [order]
     return min(map(fit_of_order, orders), key=lambda fit: fit.criterion)
+
+
+def fit_modes(
+    w: ArrayLike,
+    init: ArrayLike,
+    *,
+    t: ArrayLike,
+    weights: ArrayLike = 1,
+    offset: bool = False,
+    poles: str = "any",
+    frequencies: ArrayLike = (),
+    response: ArrayLike | None = None,
+    noise: str = "white",
+) -> SimpleNamespace:
+    """The options for instruments, as a descent from the exponents `init`, one for each mode.
+
+    The rows of `w` share their poles. Modes that start at one of the `frequencies` keep it, and so
+    do the decays of a real signal. The noise is "white" or "poisson".
+    """
+    times, start = np.asarray(t, float), np.asarray(init, complex)
+    Y = np.transpose(np.atleast_2d(w))
+    given = np.transpose(np.broadcast_to(weights, Y.shape[::-1]))
+    is_real = np.isrealobj(Y)
+    is_pair = is_real & (start.imag != 0)
+    is_known = np.isclose(start.imag[:, None], 2 * np.pi * np.asarray(frequencies)).any(axis=1)
+    turns = (is_pair | (not is_real and poles != "real")) & ~is_known
+    is_free = np.r_[np.full(len(start), poles != "undamped"), turns]
+
+    def with_free(values: Array, held: Array) -> Array:
+        parts = np.r_[held.real, held.imag]
+        parts[is_free] = values
+        return parts[: len(start)] + 1j * parts[len(start) :]
+
+    def basis(parameters: Array) -> Array:
+        B = np.exp(np.outer(times, with_free(parameters, start)))
+        if response is not None:
+            B = np.column_stack([np.convolve(response, mode)[: len(times)] for mode in B.T])
+        B = np.c_[B.real, -B.imag[:, is_pair]] if is_real else B
+        return np.c_[B, np.ones(len(times))] if offset else B
+
+    fit = fit_separable(basis, Y, np.r_[start.real, start.imag][is_free], weights=given)
+    for _ in range(_REWEIGHTINGS if noise == "poisson" else 0):
+        fit = fit_separable(basis, Y, fit.parameters, weights=given / fit.approx)
+    freedom = np.sum(np.isfinite(Y) & (given > 0)) - len(fit.covariance)
+    scale = np.sqrt(freedom / fit.cost) if noise == "poisson" else 1  # their variance is known
+    shapes = fit.amplitudes[: len(start)].astype(complex)
+    shapes[is_pair] += 1j * fit.amplitudes[len(start) :][: is_pair.sum()]
+    exponents = with_free(fit.parameters, start)
+    errors = with_free(scale * fit.stderr.parameters, 0 * start)
+    return SimpleNamespace(
+        dampings=exponents.real,
+        frequencies=exponents.imag / (2 * np.pi),
+        shapes=shapes.T.reshape(*np.shape(w)[:-1], -1),
+        offset=fit.amplitudes[-1].reshape(np.shape(w)[:-1]) if offset else 0,
+        approx=fit.approx.T.reshape(np.shape(w)),
+        cost=np.nansum(given * abs(Y - fit.approx) ** 2),
+        stderr=SimpleNamespace(dampings=errors.real, frequencies=errors.imag / (2 * np.pi)),
+    )

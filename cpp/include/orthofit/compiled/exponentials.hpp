@@ -62,7 +62,8 @@ struct ExponentialOptions : IterationOptions, Sampling, NoiseOptions {
   // With real poles: no amplitude is negative. The fit may then need fewer modes than the order.
   bool nonnegative = false;
   // What the instrument makes of a pulse at the first sample, from that sample on, and 0
-  // after its end. The modes are convolved with it, and the baseline is not. The times must be even.
+  // after its end. The modes are convolved with it, and the baseline is not. The times must be
+  // even.
   std::vector<double> response;
 };
 
@@ -173,9 +174,9 @@ Outcome fit_exponentials(MatrixView<const Scalar> w, MatrixView<const double> we
   return fit_exponentials(w, weights, order, options, stack, approx, keep);
 }
 
-// Fits all the rows of w with the same poles, and returns the cost and the descent of the whole. The
-// summary of each row has the same modes in the same order, with amplitudes and phases of its own.
-// A row with too few samples is refused, or with continue_on_failure has a status and NaN.
+// Fits all the rows of w with the same poles, and returns the cost and the descent of the whole.
+// The summary of each row has the same modes in the same order, with amplitudes and phases of its
+// own. A row with too few samples is refused, or with continue_on_failure has a status and NaN.
 template <class Scalar>
 IterationSummary fit_shared_exponentials(MatrixView<const Scalar> w,
                                          MatrixView<const double> weights,

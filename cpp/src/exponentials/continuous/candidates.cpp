@@ -1,11 +1,11 @@
 #include "exponentials/continuous/candidates.hpp"
 
 #include "base/orders.hpp"
+#include "base/threads.hpp"
 #include "base/weights.hpp"
 #include "exponentials/discrete/poles.hpp"
 #include "linalg/fft.hpp"
 #include "linalg/product.hpp"
-#include "base/threads.hpp"
 
 namespace orthofit {
 namespace {
@@ -22,9 +22,10 @@ constexpr double kLeastNewShare = 1e-12;
 constexpr double kSlowestEnvelope = 4;
 constexpr double kEnvelopeRatio = 5;
 constexpr Index kLeastWindow = 4;
-// Uneven samples resolve frequencies beyond their mean Nyquist frequency, up to that of their closer
-// pairs. The lower quartile of the steps is taken for those, which is the step of an even grid with
-// gaps. But the scan goes at most kMostNyquists times as far as the mean, which bounds its work.
+// Uneven samples resolve frequencies beyond their mean Nyquist frequency, up to that of their
+// closer pairs. The lower quartile of the steps is taken for those, which is the step of an even
+// grid with gaps. But the scan goes at most kMostNyquists times as far as the mean, which bounds
+// its work.
 constexpr double kMostNyquists = 32;
 // The transform has this many frequencies in each resolution cell.
 constexpr Index kScanOversampling = 2;
@@ -63,7 +64,8 @@ std::vector<Index> highest_peaks(const Vector<double>& heights, Index count) {
 // The shift from k to the vertex of the parabola through a peak and its neighbours.
 double vertex_shift(const Vector<double>& heights, Index k) {
   if (k == 0 || k + 1 == heights.size()) return 0;
-  return (heights[k + 1] - heights[k - 1]) / (2 * (2 * heights[k] - heights[k - 1] - heights[k + 1]));
+  return (heights[k + 1] - heights[k - 1]) /
+         (2 * (2 * heights[k] - heights[k - 1] - heights[k + 1]));
 }
 
 // The power of the residuals under the envelope of a window, at evenly spaced frequencies.
@@ -258,7 +260,8 @@ std::vector<ModeCandidate> CandidateScan::best(Index count) const {
   for (const Index i : order_by(Index(all.size()), loss)) {
     const auto is_rival = [&](const Exponent& peak) { return share_a_peak(peak, all[i].mode); };
     if (i < oscillations) {
-      if (Index(peaks.size()) == count || std::any_of(peaks.begin(), peaks.end(), is_rival)) continue;
+      if (Index(peaks.size()) == count || std::any_of(peaks.begin(), peaks.end(), is_rival))
+        continue;
       peaks.push_back(all[i].mode);
     }
     kept.push_back(all[i]);

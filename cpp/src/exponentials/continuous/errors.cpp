@@ -23,15 +23,40 @@ enum Combination {
 
 double time_constant(const Exponent& mode) { return 1 / std::sqrt(1 + abs2(mode.rate)); }
 
+// By how much noise that the channels share raises the variances of the poles. It compares the
+// noise along the shape of each mode with what independent channels would give there.
+double sharing_of_noise(const ModalFit& fit, const Matrix<double>& residual) {
+  const Channels& channels = fit.channels();
+  Matrix<double> weighted = residual;
+  for (Index j = 0; channels.weights.size() > 0 && j < channels.count(); ++j) {
+    weighted.col(j).array() *= channels.noise_weights(j).array();
+  }
+  const Vector<double> squares = weighted.colwise().squaredNorm();
+  const Exponents modes = fit.modes();
+  double largest = 1;
+  for (size_t i = 0; i < modes.size(); ++i) {
+    const Matrix<double> shape =
+        fit.descent()
+            .amplitudes()
+            .amplitudes.middleRows(fit.model().places()[i].column, modes[i].columns())
+            .transpose();
+    const double independent = squares.dot(shape.rowwise().squaredNorm());
+    largest = std::max(largest, product(weighted, shape).squaredNorm() / independent);
+  }
+  const double chance = kPlainSharing * std::sqrt(2 / double(channels.rows()));
+  return largest > 1 + chance ? largest : 1;
+}
+
 class ModalErrors {
  public:
-  ModalErrors(const ModalFit& fit, std::vector<ChannelSpread> spreads)
+  ModalErrors(const ModalFit& fit, std::vector<ChannelSpread> spreads, double sharing)
       : fit_(fit),
         setting_(fit.setting()),
         amplitudes_(fit.descent().amplitudes().amplitudes),
         modes_(fit.modes()),
         covariance_(fit.descent().amplitudes(), fit.descent().parameters().size(),
-                    std::move(spreads)),
+                    std::move(spreads), sharing),
+        sharing_(sharing),
         worths_(modes_.size()) {}
 
   // The caller's data is `unit` times the channel. The modes are in the order of the fit.
@@ -43,7 +68,8 @@ class ModalErrors {
       const double* const own = &variances[Index(i) * kCombinations];
       const double lag = time_constant(modes_[i]);
       // Of the logarithm of the size with the rate.
-      const double covariance = (own[kLogSize] + abs2(lag) * own[kRate] - own[kLaterSize]) / (2 * lag);
+      const double covariance =
+          (own[kLogSize] + abs2(lag) * own[kRate] - own[kLaterSize]) / (2 * lag);
       const double origin = setting_.origin();
       const double at_origin = own[kLogSize] - origin * (2 * covariance - origin * own[kRate]);
       ReportedMode& mode = result.modes.emplace_back();
@@ -69,35 +95,27 @@ class ModalErrors {
   // Once all the channels have been seen. Decays overlap so much that none is determined unless all
   // are: the others may each be a blend of two.
   bool is_determined(size_t i) const {
-    const auto is_decay = [&](size_t k) { return modes_[k].turns == 0 && modes_[k].has_free_rate(); };
+    const auto is_decay = [&](size_t k) {
+      return modes_[k].turns == 0 && modes_[k].has_free_rate();
+    };
     for (size_t k = 0; is_decay(i) && k < modes_.size(); ++k) {
       if (is_decay(k) && !stands_out(k)) return false;
     }
     return stands_out(i);
   }
 
-  // How many times larger the errors of a pole are, if the channels share their noise. It compares
-  // the noise along the shape of the mode with what independent channels would give there.
-  double sharing_factor(size_t i, const Matrix<double>& weighted_residual) const {
-    const Index column = fit_.model().places()[i].column;
-    const Matrix<double> shape = amplitudes_.middleRows(column, modes_[i].columns()).transpose();
-    const Vector<double> squares = weighted_residual.colwise().squaredNorm();
-    const double independent = squares.dot(shape.rowwise().squaredNorm());
-    const double ratio = product(weighted_residual, shape).squaredNorm() / independent;
-    const double chance = kPlainSharing * std::sqrt(2 / double(weighted_residual.rows()));
-    return ratio > 1 + chance ? std::sqrt(ratio) : 1;
-  }
-
  private:
   bool stands_out(size_t i) const {
     const bool is_linear = !modes_[i].has_free_rate() && !modes_[i].has_free_turns;
     if (is_linear) return true;
-    return !is_at_an_edge(i) && worths_[i] > setting_.noise_peak(modes_[i], amplitudes_.cols());
+    return !is_at_an_edge(i) &&
+           worths_[i] / sharing_ > setting_.noise_peak(modes_[i], amplitudes_.cols());
   }
 
   Complex coefficient(size_t i, Index channel) const {
     const Index column = fit_.model().places()[i].column;
-    return {amplitudes_(column, channel), modes_[i].has_sine ? amplitudes_(column + 1, channel) : 0};
+    return {amplitudes_(column, channel),
+            modes_[i].has_sine ? amplitudes_(column + 1, channel) : 0};
   }
 
   // Those of each mode, and then the parts of the baseline.
@@ -152,6 +170,7 @@ class ModalErrors {
   const Matrix<double>& amplitudes_;
   const Exponents modes_;
   const SeparableCovariance covariance_;
+  const double sharing_;
   // For each mode, the rise in the cost without it, in variances, if all the others follow.
   std::vector<double> worths_;
 };
@@ -164,33 +183,31 @@ std::vector<ChannelModes> modes_with_errors(const ModalFit& fit, const Matrix<do
                                             bool may_share_noise) {
   const ModalSetting& setting = fit.setting();
   const Channels& channels = fit.channels();
-  ModalErrors errors(fit, std::move(spreads));
+  const bool may_share = may_share_noise && channels.count() > 1;
+  ModalErrors errors(fit, std::move(spreads), may_share ? sharing_of_noise(fit, residual) : 1);
   std::vector<ChannelModes> all;
   all.reserve(channels.count());
   for (Index j = 0; j < channels.count(); ++j) {
     all.push_back(errors.of_channel(j, channels.unit * weighting.level(j)));
   }
-
-  Matrix<double> weighted;
-  if (may_share_noise && channels.count() > 1) {
-    weighted = residual;
-    for (Index j = 0; j < channels.count(); ++j) {
-      weighted.col(j).array() *= channels.noise_weights(j).array();
+  if (weighting.are_counts() && setting.has_offset) {
+    const double scatter = weighting.dispersion(channels.values - residual);
+    for (Index j = 0; scatter > 0 && j < channels.count(); ++j) {
+      all[j].offset_error *= weighting.background_allowance(j, residual, scatter);
     }
   }
+
   Exponents modes = fit.modes();
   for (size_t i = 0; i < modes.size(); ++i) {
     const bool is_determined = errors.is_determined(i);
-    const double sharing = weighted.size() > 0 ? errors.sharing_factor(i, weighted) : 1;
-    const double factor = is_determined ? sharing : kNan;
     const bool may_be_aliased = setting.is_even && setting.is_complex && !modes[i].is_given;
     if (may_be_aliased) modes[i].turns = std::remainder(modes[i].turns, setting.steps);
     for (ChannelModes& channel : all) {
       ReportedMode& mode = channel.modes[i];
       mode.exponent = modes[i];
-      mode.exponent_errors = {factor * mode.exponent_errors.real,
-                              factor * mode.exponent_errors.imaginary};
-      if (!is_determined) mode.log_value_errors = kUnknownErrors;
+      if (is_determined) continue;
+      mode.exponent_errors = kUnknownErrors;
+      mode.log_value_errors = kUnknownErrors;
     }
   }
 

@@ -1,8 +1,8 @@
 // The modes of a fit in every channel, with their standard errors by linearisation.
 //
 // An error is NaN where that would not cover the truth as often as it claims: for a mode that is
-// worth no more than a peak of the noise, that has met another, or that is as fast as may be, and for
-// all the decays if one of them is such a mode.
+// worth no more than a peak of the noise, that has met another, or that is as fast as may be, and
+// for all the decays if one of them is such a mode.
 #pragma once
 
 #include "exponentials/continuous/noise.hpp"

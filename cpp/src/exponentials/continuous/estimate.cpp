@@ -25,6 +25,9 @@ constexpr Index kFirstColumns = 8;
 constexpr double kSafelyFound = 5;
 // Growth by more than this many e-folds in the last step of the record only answers a glitch.
 constexpr double kGlitchPerStep = 1.5;
+// Growth by up to this many e-folds over the record is only the bend of a trend. It explodes in no
+// forecast, and stays if the fit would be far from the data without it, whatever the noise.
+constexpr double kGentleGrowth = 1;
 // A mode that is seen only after a gap at the start may rise by this many e-folds in it, backward,
 // unless the data demands more.
 constexpr double kRiseInGap = 3;
@@ -56,12 +59,13 @@ class ModalEstimation {
     reduce_channels(columns_of(order));
     const ModalSearch reduced = reduced_search();
     ModalFit fit = reduced.best_fit(reduced.first_fit(options_.frequencies), order);
-    if (!components_ && weighting_.is_plain()) return finished(std::move(fit));
-    fit = on_all_channels(std::move(fit));
-    // A nonnegative fit has no counterpart on components, whose amplitudes have any sign.
-    const bool is_doubtful = fit.order() < order || weakest_in_noise_peaks(fit) < kSafelyFound;
-    if (is_doubtful) fit = search_.improved(std::move(fit), order);
-    return finished(std::move(fit));
+    if (components_ || !weighting_.is_plain()) {
+      fit = on_all_channels(std::move(fit));
+      // A nonnegative fit has no counterpart on components, whose amplitudes have any sign.
+      const bool is_doubtful = fit.order() < order || weakest_in_noise_peaks(fit) < kSafelyFound;
+      if (is_doubtful) fit = search_.improved(std::move(fit), order);
+    }
+    return finished(in_coloured_noise(std::move(fit)));
   }
 
   // A climb by the Bayesian information criterion. Noise of a high order can imitate the tones that
@@ -69,7 +73,8 @@ class ModalEstimation {
   ModalFit of_best_order() {
     price_of_frequency_ = price_of_frequency(setting_);
     NoiseOptions smooth = options_;
-    if (smooth.noise == NoiseKind::automatic) smooth = {NoiseKind::autoregressive, kSmoothNoiseOrder};
+    if (smooth.noise == NoiseKind::automatic)
+      smooth = {NoiseKind::autoregressive, kSmoothNoiseOrder};
     Exponents modes = search_.first_fit(options_.frequencies).modes();
     Exponents best;
     double least = kInfinity;
@@ -104,8 +109,8 @@ class ModalEstimation {
     for (const Complex value : options_.init) {
       if (value.imag() < 0 && !setting_.is_complex) continue;
       const bool is_exponent = !options_.t.empty();
-      modes.push_back(
-          setting_.mode_of(is_exponent ? value * setting_.span() : exponent_of_pole(setting_, value)));
+      modes.push_back(setting_.mode_of(is_exponent ? value * setting_.span()
+                                                   : exponent_of_pole(setting_, value)));
     }
     for (const double frequency : options_.frequencies) {
       Exponent known = setting_.held_mode(0, frequency * setting_.span());
@@ -179,8 +184,8 @@ class ModalEstimation {
   // An amplitude is determined by one channel, and so pays for the samples of one.
   double penalty(const ModalFit& fit) const {
     const double count = double(channels_.count());
-    const double parameters = double(fit.descent().amplitudes().n()) +
-                              double(fit.descent().parameters().size()) / count;
+    const double parameters =
+        double(fit.descent().amplitudes().n()) + double(fit.descent().parameters().size()) / count;
     double total = count * criterion_penalty(parameters, double(channels_.observed()) / count);
     for (const Exponent& mode : fit.modes()) total += mode.has_free_turns ? price_of_frequency_ : 0;
     return total;
@@ -209,6 +214,30 @@ class ModalEstimation {
     return fit;
   }
 
+  // A mode that merely follows the noise where it is loud gives way to a tone that stands out where
+  // it is quiet, as in discrete/estimate.hpp. Channels that share their noise would each count it.
+  ModalFit in_coloured_noise(ModalFit fit) const {
+    const bool may_be_coloured = given_noise_order(options_) != 0 && channels_.count() == 1;
+    if (!may_be_coloured || !setting_.may_oscillate() || !is_finite(fit.cost())) return fit;
+    const std::vector<double> rises = fit.contributions();
+    const auto outweighs = [&](double rise) { return rise > kOutweighs * fit.cost(); };
+    if (std::all_of(rises.begin(), rises.end(), outweighs)) return fit;
+    double least = modal_deviance(fit, weighting_, options_);
+    const double decisive = decisive_deviance(double(channels_.observed()));
+    const NoiseOptions white{NoiseKind::autoregressive, 0};
+    if (least > modal_deviance(fit, weighting_, white) - decisive) return fit;
+
+    const double most_cost = kCostOfOtherModes * fit.cost();
+    least -= decisive;
+    for (ModalFit& other : search_.with_other_tones(fit)) {
+      const double deviance = modal_deviance(other, weighting_, options_);
+      if (!(deviance < least && other.cost() < most_cost)) continue;
+      least = deviance;
+      fit = std::move(other);
+    }
+    return fit;
+  }
+
   // The mode with limits that keep it from exploding, if it needs them.
   std::optional<Exponent> tamed(Exponent mode) const {
     const double gap = setting_.tau[first_observed(channels_)];
@@ -227,25 +256,32 @@ class ModalEstimation {
     return is_at_limit || -mode.rate * last_step > kGlitchPerStep;
   }
 
-  // Tames all the modes at once, or failing that each alone, unless the fit is then decisively worse.
+  // Tames all the modes at once, or failing that each alone, unless the fit is then decisively
+  // worse.
   ModalFit restrained(ModalFit fit) const {
     if (setting_.poles == ExponentialPoles::any || progress_.stopped()) return fit;
     const auto try_taming = [&](size_t first, size_t end) {
       Exponents modes = fit.modes();
       bool has_changed = false;
       bool must_change = false;
+      double fastest = 0;
       for (size_t i = first; i < std::min(end, modes.size()); ++i) {
         const std::optional<Exponent> tame = tamed(modes[i]);
         if (!tame) continue;
         must_change = end == first + 1 && answers_a_glitch(modes[i]);
         has_changed = true;
+        fastest = std::max(fastest, std::abs(modes[i].rate));
         modes[i] = *tame;
       }
       if (!has_changed) return false;
       ModalFit held = search_.rough_fit(modes);
       const double loss =
           modal_deviance(held, weighting_, options_) - modal_deviance(fit, weighting_, options_);
-      if (!must_change && !(loss <= decisive_deviance(double(channels_.observed())))) return false;
+      const bool is_a_bend =
+          fastest <= kGentleGrowth && held.cost() > kCostOfOtherModes * fit.cost();
+      const bool is_demanded =
+          is_a_bend || !(loss <= decisive_deviance(double(channels_.observed())));
+      if (is_demanded && !must_change) return false;
       fit = std::move(held);
       return true;
     };
@@ -278,7 +314,7 @@ class ModalEstimation {
   std::optional<Channels> components_;
   std::optional<ModalSetting> unsigned_setting_;  // for the components of nonnegative channels
   double price_of_frequency_ = 0;
-  Index reduced_columns_ = 0;                     // for which the components were made
+  Index reduced_columns_ = 0;  // for which the components were made
 };
 
 }  // namespace

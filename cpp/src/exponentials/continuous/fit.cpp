@@ -35,7 +35,8 @@ double modal_bytes(const Channels& channels, Index order) {
   constexpr double kSpareColumns = 64;
   const double width = 4 * double(order * channels.reals_per_sample());
   const double factors = channels.share_weights() ? 1 : double(channels.count());
-  return sizeof(double) * (double(channels.rows()) * (width + kSpareColumns) + factors * abs2(width));
+  return sizeof(double) *
+         (double(channels.rows()) * (width + kSpareColumns) + factors * abs2(width));
 }
 
 // Only the caller's costs are kept as a history.
@@ -45,7 +46,8 @@ IterationSummary descent_summary(const ModalFit& fit, const NoiseWeighting& weig
   fit.descent().loop().summarise(progress, summary);
   if (weighting.are_counts() || weighting.has_levels()) summary.history.resize(1);
   if (weighting.are_counts() && !progress.stopped()) {
-    summary.stop_reason = weighting.has_settled() ? StopReason::tolerance : StopReason::max_iterations;
+    summary.stop_reason =
+        weighting.has_settled() ? StopReason::tolerance : StopReason::max_iterations;
   }
   return summary;
 }
@@ -131,9 +133,9 @@ IterationSummary fit_modes(const ModalSetting& setting, MatrixView<const S> w,
   return whole;
 }
 
-#define ORTHOFIT_INSTANTIATE(S)                                                                  \
-  template IterationSummary fit_modes(                                                           \
-      const ModalSetting&, MatrixView<const S>, MatrixView<const double>, std::optional<Index>,  \
+#define ORTHOFIT_INSTANTIATE(S)                                                                 \
+  template IterationSummary fit_modes(                                                          \
+      const ModalSetting&, MatrixView<const S>, MatrixView<const double>, std::optional<Index>, \
       const ExponentialOptions&, const EntryNames&, MatrixView<S>, const ExponentialReceiver&);
 ORTHOFIT_INSTANTIATE(double)
 ORTHOFIT_INSTANTIATE(Complex)

@@ -6,8 +6,8 @@
 
 namespace orthofit {
 
-// The signals are the columns of `w`, and `approx` is shaped like it. The weights are optional, with
-// one column or one for each. The arguments have been checked, but not the data. Each signal's
+// The signals are the columns of `w`, and `approx` is shaped like it. The weights are optional,
+// with one column or one for each. The arguments have been checked, but not the data. Each signal's
 // summary goes to `receive`, unless the outcome is that there is no solution.
 template <class S>
 IterationSummary fit_modes(const ModalSetting& setting, MatrixView<const S> w,

@@ -2,8 +2,8 @@
 
 #include "base/dispatch.hpp"
 #include "exponentials/continuous/candidates.hpp"
+#include "exponentials/continuous/noise.hpp"
 #include "exponentials/continuous/report.hpp"
-#include "exponentials/continuous/weighting.hpp"
 
 namespace orthofit {
 namespace {
@@ -42,8 +42,8 @@ bool DecayFitter::applies(const ModalSetting& setting, std::optional<Index> orde
          suits_lanes(setting.length(), options) && !options.callback;
 }
 
-DecayFitter::DecayFitter(const ModalSetting& setting, Index order, const ExponentialOptions& options,
-                         Answers answers)
+DecayFitter::DecayFitter(const ModalSetting& setting, Index order,
+                         const ExponentialOptions& options, Answers answers)
     : setting_(setting),
       order_(order),
       answers_(answers),
@@ -64,9 +64,13 @@ DecayFitter::DecayFitter(const ModalSetting& setting, Index order, const Exponen
   rules_.starts = dictionary_.view();
   rules_.start_at = start_at_.data();
   rules_.noise_peak = setting.noise_peak(decay_, /*channels=*/1);
+  rules_.level_neighbours = kLevelNeighbours;
+  rules_.least_shown_share = kLeastShownShare;
   rules_.are_counts = options.noise == NoiseKind::poisson;
   rules_.least_variance = kLeastCountVariance;
   rules_.fastest_fall = kFastestVarianceFall;
+  rules_.first_background = kFirstBackground;
+  rules_.background_steps = kBackgroundSteps;
   rules_.plain_dispersion = kPlainDispersion;
 }
 
@@ -94,8 +98,10 @@ void DecayFitter::summarise(const kernels::DecayFits& fits, Index decays, Index 
     modes[j].exponent.rate = -mode.exponent[lane];
     modes[j].coefficient = mode.weight[lane];
     const bool is_determined = has_lane(fits.is_determined, lane);
-    modes[j].exponent_errors = is_determined ? PartErrors{mode.exponent_error[lane], 0} : kUnknownErrors;
-    modes[j].log_value_errors = is_determined ? PartErrors{mode.log_value_error[lane], 0} : kUnknownErrors;
+    modes[j].exponent_errors =
+        is_determined ? PartErrors{mode.exponent_error[lane], 0} : kUnknownErrors;
+    modes[j].log_value_errors =
+        is_determined ? PartErrors{mode.log_value_error[lane], 0} : kUnknownErrors;
   }
   summary.offset = fits.offset[lane];
   summary.offset_error = fits.offset_error[lane];
@@ -110,7 +116,8 @@ LaneMask DecayFitter::fit(Index first, MatrixView<const double> w, MatrixView<co
   kernels::DecayFits fits[kernels::kMostLaneDecays];
   {
     const FlushSubnormals flush;
-    kernel_table<kernels::DecayLanesTable>().fit({w, weights, lanes, order_, &rules_, fits, approx, work});
+    kernel_table<kernels::DecayLanesTable>().fit(
+        {w, weights, lanes, order_, &rules_, fits, approx, work});
   }
   ReusedSummary summary;
   for (Index decays = 1; decays <= order_; ++decays) {

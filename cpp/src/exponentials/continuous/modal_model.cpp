@@ -40,7 +40,8 @@ void evaluate_mode(const ModalSetting& setting, const Exponent& mode, const Mode
   if (parts.timed_im) map_array(parts.timed_im, length) = tau * map_array(parts.im, length).array();
 }
 
-// The convolution with the response is a recursion in the pole. S is Complex if the mode has a sine.
+// The convolution with the response is a recursion in the pole. S is Complex if the mode has a
+// sine.
 template <class S>
 void convolve_mode(const ModalSetting& setting, S pole, const ModeParts& parts) {
   const std::vector<double>& response = *setting.response;

@@ -1,10 +1,10 @@
 #include "exponentials/continuous/noise.hpp"
 
+#include "base/threads.hpp"
 #include "base/weights.hpp"
 #include "exponentials/continuous/pole_start.hpp"
 #include "exponentials/discrete/noise.hpp"
 #include "linalg/product.hpp"
-#include "base/threads.hpp"
 
 namespace orthofit {
 namespace {
@@ -45,12 +45,15 @@ class ChannelNoises {
         spread.variance = freedom > 0 ? noise.squares / freedom : kNan;
         spread.variance *= spectrum_allowance(noise.order(), freedom);
       }
-      const bool shows_noise = noise.squares > rounding_;
-      const Vector<double> variances =
-          shows_noise ? weighted.changing_variances(noise.process) : Vector<double>();
-      if (noise.order() == 0 && variances.size() == 0) continue;
-      const Matrix<double>& Q = orthonormal(j);
-      if (Q.size() > 0) spread.colour = weighted.colour(Q, noise.process, variances);
+      const bool changes =
+          noise.squares > rounding_ && weighted.changing_variances(noise.process).size() > 0;
+      if ((noise.order() == 0 && !changes) || orthonormal(j).size() == 0) continue;
+      Vector<double> variances;
+      if (changes) {
+        variances = weighted.local_variances(noise.process, Q_.leftCols(own_columns()));
+        variances /= double(kReals) * spread.variance;
+      }
+      spread.colour = weighted.colour(Q_, noise.process, variances);
     }
   }
 
@@ -58,7 +61,8 @@ class ChannelNoises {
   static constexpr Index kReals = kRealsPerScalar<S>;
 
   NoiseFit<S> plain_noise(const WeightedNoise<S>& weighted) const {
-    return fit_noise<S>({{weighted.values, weighted.weights(), {}}}, order_, rounding_, parameters_);
+    return fit_noise<S>({{weighted.values, weighted.weights(), {}}}, order_, rounding_,
+                        parameters_);
   }
 
   const Matrix<double>& orthonormal(Index channel) {
@@ -69,11 +73,16 @@ class ChannelNoises {
     return Q_;
   }
 
-  // As NoiseEstimator::unbiased_noise_of. One of many channels hardly moves the parameters.
+  // Those of Q that follow the noise of a channel. One of many hardly moves the parameters.
+  Index own_columns() const {
+    return channels_.count() == 1 ? Q_.cols() : fit_.descent().amplitudes().n();
+  }
+
+  // As NoiseEstimator::unbiased_noise_of.
   NoiseFit<S> with_absorbed_noise(const WeightedNoise<S>& weighted, Index channel,
                                   NoiseFit<S> noise) {
     const Matrix<double>& Q = orthonormal(channel);
-    const Index n = channels_.count() == 1 ? Q.cols() : fit_.descent().amplitudes().n();
+    const Index n = own_columns();
     if (Q.size() == 0 || n * Q.rows() > kLargestAllowance) return noise;
     std::vector<Residual<S>> record = {{weighted.values, weighted.weights(), {}}};
     for (Index step = 0; step < kAllowanceSteps; ++step) {
@@ -82,7 +91,8 @@ class ChannelNoises {
       InnovationFilter<S>(noise.process, channels_.length(), weighted.weights())
           .apply(0, out(whitened), memory);
       const Matrix<double> R = triangular_factor<double>(view(stacked_parts(whitened)));
-      Matrix<double> absorbed = Q.leftCols(n) * std::sqrt(noise.squares / (noise.samples - double(n)));
+      Matrix<double> absorbed =
+          Q.leftCols(n) * std::sqrt(noise.squares / (noise.samples - double(n)));
       solve_upper_adjoint(view(R), out(absorbed).transposed());
       if (!absorbed.allFinite()) break;
       record[0].absorbed = joined_parts<S>(absorbed);
@@ -124,6 +134,24 @@ Vector<double> WeightedNoise<S>::changing_variances(const Autoregression<S>& pro
   const Signal<S> signal({Record<S>{values.data(), weights().data, values.size()}});
   const Vector<S> no_fit = Vector<S>::Zero(values.size());
   return noise_levels(signal, no_fit.data(), process).variances;
+}
+
+template <class S>
+Vector<double> WeightedNoise<S>::local_variances(const Autoregression<S>& process,
+                                                 const Matrix<double>& Q) const {
+  const Index length = values.size();
+  Vector<S> innovations = values;
+  InnovationFilter<S>(process, length, weights()).apply(innovations);
+  const Eigen::ArrayXd left = 1 - Q.topRows(length).rowwise().squaredNorm().array();
+  const Vector<double> squares = innovations.array().abs2() / left.max(kLeastShownShare).square();
+  Vector<double> variances(length);
+  for (Index t = 0; t < length; ++t) {
+    const Index first = std::max<Index>(t - kLevelNeighbours, 0);
+    const Index count = std::min(t + kLevelNeighbours + 1, length) - first;
+    const double seen = weights() ? observed.segment(first, count).sum() : double(count);
+    variances[t] = squares.segment(first, count).sum() / std::max(seen, 1.0);
+  }
+  return variances;
 }
 
 template <class S>

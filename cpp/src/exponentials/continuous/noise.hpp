@@ -8,6 +8,12 @@
 
 namespace orthofit {
 
+// Where the level of the noise changes, the variance of a sample is the mean over it and this many
+// neighbours on each side. Blocks would be too coarse for a fast decay, which a few samples decide.
+constexpr Index kLevelNeighbours = 2;
+// A residual is taken to show at least this share of its noise.
+constexpr double kLeastShownShare = 0.1;
+
 // -2 log(likelihood) of a fit under the noise that suits it best, with the penalty for that noise.
 // The options may fix its order.
 double modal_deviance(const ModalFit& fit, const NoiseWeighting& weighting,
@@ -32,6 +38,9 @@ struct WeightedNoise {
   VectorView<const double> weights() const;
   // As in NoiseLevels.
   Vector<double> changing_variances(const Autoregression<S>& process) const;
+  // The local variances of the innovations. The fit with the orthonormal columns Q has followed a
+  // share of each, which is made up for as in the estimate HC3 (MacKinnon and White, 1985).
+  Vector<double> local_variances(const Autoregression<S>& process, const Matrix<double>& Q) const;
   // ChannelSpread::colour, for a channel with these columns Q, and such variances or none.
   Matrix<double> colour(const Matrix<double>& Q, const Autoregression<S>& process,
                         const Vector<double>& variances) const;

@@ -46,7 +46,8 @@ Exponents pole_start(const ModalSetting& setting, const Channels& channels, Inde
     poles.erase(std::min_element(poles.begin(), poles.end(), is_nearer));
   }
   Exponents modes;
-  for (const Complex pole : poles) modes.push_back(setting.mode_of(exponent_of_pole(setting, pole)));
+  for (const Complex pole : poles)
+    modes.push_back(setting.mode_of(exponent_of_pole(setting, pole)));
   return modes;
 }
 

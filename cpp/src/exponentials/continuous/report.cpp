@@ -53,7 +53,8 @@ void set_predictor(bool is_complex, ExponentialSummary& summary) {
     summary.predictor = predictor_of(summary.poles);
   } else {
     summary.predictor.assign(order, 0);
-    for (size_t k = 0; k < order; ++k) multiply_by_factor(summary.poles[k], k, &summary.predictor[0]);
+    for (size_t k = 0; k < order; ++k)
+      multiply_by_factor(summary.poles[k], k, &summary.predictor[0]);
   }
   for (size_t k = 0; !is_complex && k < order; ++k) summary.predictor[k].imag(0);
 }

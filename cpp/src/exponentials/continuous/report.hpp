@@ -11,8 +11,8 @@ constexpr PartErrors kUnknownErrors{kNan, kNan};
 // One mode of one channel.
 struct ReportedMode {
   Exponent exponent;
-  Complex coefficient;         // in the caller's units
-  PartErrors exponent_errors;  // of its value, per record; NaN if the mode is not determined
+  Complex coefficient;          // in the caller's units
+  PartErrors exponent_errors;   // of its value, per record; NaN if the mode is not determined
   PartErrors log_value_errors;  // of the logarithm of the mode at t = 0
 };
 

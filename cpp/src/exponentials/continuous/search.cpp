@@ -10,8 +10,8 @@ namespace {
 // The numbers in this file are empirical choices.
 
 constexpr Index kRoughModalSteps = 30;
-// A move tries kWideBreadth alternatives if an evaluation takes at most kCheapEvaluation operations,
-// and otherwise kNarrowBreadth.
+// A move tries kWideBreadth alternatives if an evaluation takes at most kCheapEvaluation
+// operations, and otherwise kNarrowBreadth.
 constexpr double kCheapEvaluation = 2e6;
 constexpr Index kWideBreadth = 4;
 constexpr Index kNarrowBreadth = 2;
@@ -28,6 +28,8 @@ constexpr double kTellingShare = 0.3;
 // operations.
 constexpr Index kRestarts = 8;
 constexpr double kCheapRestart = 1e5;
+// An oscillation is no part of a trend if it lies this many of its lobes from the frequency 0.
+constexpr double kTurnsOfATone = 5;
 // An oscillation is the neighbour of another within this many of its lobes.
 constexpr double kNeighbourLobes = 2;
 
@@ -102,25 +104,34 @@ ModalFit ModalSearch::rough_fit(Exponents start) const {
   if (!setting_.is_nonnegative || !is_finite(fit.cost())) return fit;
   const Exponents modes = fit.modes();
   for (size_t i = 0; i < modes.size(); ++i) {
-    const auto amplitudes = fit.descent().amplitudes().amplitudes.row(fit.model().places()[i].column);
+    const auto amplitudes =
+        fit.descent().amplitudes().amplitudes.row(fit.model().places()[i].column);
     if (amplitudes.maxCoeff() == 0 && !modes[i].is_given) return rough_fit(without_mode(modes, i));
   }
   return fit;
 }
 
+// Until the other modes are there, a descent would bend these toward them.
 ModalFit ModalSearch::first_fit(const std::vector<double>& frequencies) const {
-  ModalFit fit(setting_, channels_, {});
-  if (frequencies.empty()) return fit;
-  const CandidateScan scan(fit);
   Exponents modes;
   for (const double frequency : frequencies) {
-    Exponent mode = setting_.held_mode(1, frequency * setting_.span());
-    mode.is_given = true;
-    const std::vector<ModeCandidate> peaks = scan.along_rates(mode);
-    modes.push_back(peaks.empty() ? mode : peaks[0].mode);
+    modes.push_back(setting_.held_mode(/*rate=*/1, frequency * setting_.span()));
+    modes.back().is_given = true;
   }
-  // Until the other modes are there, a descent would bend these toward them.
   return ModalFit(setting_, channels_, modes);
+}
+
+ModalFit ModalSearch::with_known_modes_moved(ModalFit fit) const {
+  for (size_t i = 0; i < fit.modes().size() && is_finite(fit.cost()); ++i) {
+    const Exponents modes = fit.modes();
+    if (!modes[i].is_given || !modes[i].has_free_rate()) continue;
+    const ModalFit others(setting_, channels_, without_mode(modes, i));
+    const std::vector<ModeCandidate> peaks = CandidateScan(others).along_rates(modes[i]);
+    if (peaks.empty()) continue;
+    ModalFit moved = rough_fit(with_mode(others.modes(), peaks[0].mode));
+    if (is_lower(moved, fit)) fit = std::move(moved);
+  }
+  return fit;
 }
 
 std::vector<Exponents> ModalSearch::enlargements(const ModalFit& fit, Index room) const {
@@ -221,6 +232,22 @@ ModalFit ModalSearch::of_order(ModalFit fit, Index order) const {
   return fit;
 }
 
+std::vector<ModalFit> ModalSearch::with_other_tones(const ModalFit& fit) const {
+  std::vector<ModalFit> others;
+  const std::vector<ModeCandidate> candidates = CandidateScan(fit).best(kWideBreadth);
+  const auto is_a_tone = [](const ModeCandidate& candidate) {
+    return std::abs(candidate.mode.turns) > kTurnsOfATone * lobe_width(candidate.mode);
+  };
+  const auto tone = std::find_if(candidates.begin(), candidates.end(), is_a_tone);
+  if (tone == candidates.end()) return others;
+  for (const Exponents& fewer : reductions(fit)) {
+    const Exponents start = with_mode(fewer, tone->mode);
+    if (setting_.order_of(start) <= fit.order())
+      others.push_back(of_order(rough_fit(start), fit.order()));
+  }
+  return others;
+}
+
 std::optional<ModalFit> ModalSearch::after_an_exchange(const ModalFit& fit, Index order) const {
   std::vector<Exponents> starts = conversions(fit.modes());
   const bool has_room = fit.descent().freedom() > double(4 * channels_.count());
@@ -237,14 +264,15 @@ std::optional<ModalFit> ModalSearch::after_an_exchange(const ModalFit& fit, Inde
 
 // A short record has so few degrees of freedom that a missing mode need not stand out in it.
 ModalSearch::Doubt ModalSearch::doubt_of(const ModalFit& fit) const {
-  if (is_exact_fit(fit.descent()) || progress_.stopped() || !is_finite(fit.cost())) return Doubt::none;
+  if (is_exact_fit(fit.descent()) || progress_.stopped() || !is_finite(fit.cost()))
+    return Doubt::none;
   const Exponents modes = fit.modes();
   const std::vector<double> rises = fit.contributions();
   double weakest = kInfinity;
   for (size_t i = 0; i < modes.size(); ++i) {
     // A pair that has stopped turning would rather be two decays.
-    const bool has_met = modes[i].has_free_turns && !setting_.is_complex &&
-                         modes[i].turns < 2 * kLeastSeparation;
+    const bool has_met =
+        modes[i].has_free_turns && !setting_.is_complex && modes[i].turns < 2 * kLeastSeparation;
     if (!modes[i].is_given) weakest = std::min(weakest, has_met ? 0 : rises[i]);
   }
   if (weakest > kSettledOverCost * fit.cost()) return Doubt::none;
@@ -253,14 +281,17 @@ ModalSearch::Doubt ModalSearch::doubt_of(const ModalFit& fit) const {
   const ModeCandidate& best = candidates[0];
   const double noise = fit.variance() * setting_.noise_peak(best.mode, channels_.count());
   if (setting_.may_oscillate() && noise > kTellingShare * fit.cost()) return Doubt::any_mode;
-  if (best.gain < noise) return weakest > kSettledOverNoise * noise ? Doubt::none : Doubt::weak_modes;
+  if (best.gain < noise)
+    return weakest > kSettledOverNoise * noise ? Doubt::none : Doubt::weak_modes;
   return weakest > kSettledOverCost * best.gain ? Doubt::none : Doubt::any_mode;
 }
 
 // Each first mode leads the later ones another way.
 std::optional<ModalFit> ModalSearch::after_a_restart(const ModalFit& fit, Index order) const {
   Exponents given = fit.modes();
-  given.erase(std::remove_if(given.begin(), given.end(), [](const Exponent& mode) { return !mode.is_given; }), given.end());
+  given.erase(std::remove_if(given.begin(), given.end(),
+                             [](const Exponent& mode) { return !mode.is_given; }),
+              given.end());
   const ModalFit first(setting_, channels_, given);
   for (const ModeCandidate& candidate : CandidateScan(first).best(kRestarts)) {
     ModalFit other = of_order(rough_fit(with_mode(given, candidate.mode)), order);
@@ -270,7 +301,7 @@ std::optional<ModalFit> ModalSearch::after_a_restart(const ModalFit& fit, Index 
 }
 
 ModalFit ModalSearch::improved(ModalFit fit, Index order) const {
-  fit = of_order(std::move(fit), order);
+  fit = with_known_modes_moved(of_order(std::move(fit), order));
   const Index most = kSpareExchanges + Index(fit.modes().size());
   for (Index exchange = 0; exchange < most; ++exchange) {
     const Doubt doubt = doubt_of(fit);
@@ -289,7 +320,8 @@ ModalFit ModalSearch::best_fit(const ModalFit& first, Index order) const {
   std::optional<ModalFit> from_poles;
   if (known.empty() && has_pole_start(setting_)) {
     from_poles = of_order(rough_fit(pole_start(setting_, channels_, order)), order);
-    if (is_finite(from_poles->cost()) && doubt_of(*from_poles) == Doubt::none) return std::move(*from_poles);
+    if (is_finite(from_poles->cost()) && doubt_of(*from_poles) == Doubt::none)
+      return std::move(*from_poles);
   }
   // Steady tones of a real signal come in pairs, so an odd pole is a constant.
   const bool has_odd_pole = !setting_.is_complex && (order - first.order()) % 2 == 1;

@@ -24,6 +24,9 @@ class ModalSearch {
   std::optional<ModalFit> enlarged(const ModalFit& fit, Index room) const;
   // The search from this fit alone.
   ModalFit improved(ModalFit fit, Index order) const;
+  // Fits of the same order in which the strongest tone of the residual has taken the place of weak
+  // modes. They may well cost more.
+  std::vector<ModalFit> with_other_tones(const ModalFit& fit) const;
   // A descent that stops short of the last digits. Modes that end without amplitudes are dropped.
   ModalFit rough_fit(Exponents start) const;
 
@@ -37,6 +40,8 @@ class ModalSearch {
   std::vector<Exponents> conversions(const Exponents& modes) const;
   // Starts of a lower order, the likeliest first.
   std::vector<Exponents> reductions(const ModalFit& fit) const;
+  // Tries the best other rate for each mode whose frequency is known.
+  ModalFit with_known_modes_moved(ModalFit fit) const;
   ModalFit of_order(ModalFit fit, Index order) const;
   std::optional<ModalFit> after_an_exchange(const ModalFit& fit, Index order) const;
   std::optional<ModalFit> after_a_restart(const ModalFit& fit, Index order) const;

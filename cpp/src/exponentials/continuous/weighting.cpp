@@ -77,7 +77,8 @@ ModalFit NoiseWeighting::settled_counts(ModalFit fit, Progress& progress, double
     fit = ModalFit(fit.setting(), *own_, fit.modes());
     fit.descend(progress, Stage::steps(1).until(tolerance).auxiliary());
     const double gain = before - fit.cost();
-    const double negligible = tolerance * fit.cost() + std::sqrt(fit.cost() * fit.descent().noise());
+    const double negligible =
+        tolerance * fit.cost() + std::sqrt(fit.cost() * fit.descent().noise());
     has_settled_ = !(gain > negligible) || is_exact_fit(fit.descent()) || progress.stopped();
     pace = gain > last_gain ? pace / 2 : std::min(1.0, 1.25 * pace);
     last_gain = gain;
@@ -143,6 +144,22 @@ double NoiseWeighting::dispersion(const Matrix<double>& fitted) const {
   const double ratio = squares / expected;
   const bool differs = std::abs(ratio - 1) > kPlainDispersion * std::sqrt(2 / expected);
   return differs ? ratio : 1;
+}
+
+double NoiseWeighting::background_allowance(Index channel, const Matrix<double>& residual,
+                                            double scatter) const {
+  const auto information = [&](double added) {
+    double total = 0;
+    for (Index t = 0; t < given_.rows(); ++t) {
+      const double mean = given_.unit * (given_.values(t, channel) - residual(t, channel));
+      total += multiplicity(t, channel) / (std::max(mean, kLeastCountVariance) + added);
+    }
+    return total;
+  };
+  double error = kFirstBackground;
+  for (int step = 0; step < kBackgroundSteps; ++step)
+    error = std::sqrt(scatter / information(error));
+  return error * std::sqrt(information(0) / scatter);
 }
 
 double NoiseWeighting::deviance(const Matrix<double>& fitted) const {

@@ -19,6 +19,12 @@ constexpr double kFastestVarianceFall = 4;
 // errors. They have then been scaled, or the model lacks something.
 constexpr double kPlainDispersion = 4;
 
+// A faint background may show no count at all, and the fit would then take it for certain. So its
+// error is that at a background one error higher, as in a score interval. That is found by this
+// many steps from this first guess, in counts.
+constexpr int kBackgroundSteps = 3;
+constexpr double kFirstBackground = 0.1;
+
 class NoiseWeighting {
  public:
   // The given channels must outlive it.
@@ -41,6 +47,9 @@ class NoiseWeighting {
 
   // For counts: the variance over the mean, which is 1 unless it plainly is not.
   double dispersion(const Matrix<double>& fitted) const;
+  // For counts: the factor by which that raises the error of a channel's baseline. `scatter` is the
+  // dispersion.
+  double background_allowance(Index channel, const Matrix<double>& residual, double scatter) const;
   // For counts: twice the logarithm of the likelihood of the data itself, over that of the fit.
   double deviance(const Matrix<double>& fitted) const;
 

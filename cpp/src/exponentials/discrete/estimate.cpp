@@ -9,11 +9,6 @@
 namespace orthofit {
 namespace {
 
-// Other modes replace those of least squares only if the plain cost stays below this many times the
-// least. A few peaks of noise do not hold more of its energy, so a residual that grows more than
-// that is the error of an approximation, in which the plain cost is what counts.
-constexpr double kCostOfOtherModes = 2;
-
 // The level of the noise is revised at most this many times. The first estimate of it comes from a
 // fit that all but ignores the quiet part of the record.
 constexpr Index kMostLevellings = 3;

@@ -109,8 +109,9 @@ ExponentialSummary fit_by_poles(VectorView<const S> w, std::optional<Index> orde
   return summary;
 }
 
-#define ORTHOFIT_INSTANTIATE(S) \
-  template ExponentialSummary fit_by_poles(VectorView<const S>, std::optional<Index>, const ExponentialOptions&, S*);
+#define ORTHOFIT_INSTANTIATE(S)                                                       \
+  template ExponentialSummary fit_by_poles(VectorView<const S>, std::optional<Index>, \
+                                           const ExponentialOptions&, S*);
 ORTHOFIT_INSTANTIATE(double)
 ORTHOFIT_INSTANTIATE(Complex)
 

@@ -23,6 +23,11 @@ constexpr Index kAllowanceSteps = 2;
 // estimate of the noise for each column, and matters less the longer a record is.
 constexpr Index kLargestAllowance = 1 << 20;
 
+// Other modes replace those of least squares only if the plain cost stays below this many times the
+// least. A few peaks of noise do not hold more of its energy, so a residual that grows more than
+// that is the error of an approximation, in which the plain cost is what counts.
+constexpr double kCostOfOtherModes = 2;
+
 // The spectrum of the noise is an estimate too. At a peak, each coefficient makes it as uncertain
 // as two more levels would, so the errors of the modes follow about Student's t with freedom / (1 +
 // 2 order) degrees of freedom. This is the variance of that, to first order.
