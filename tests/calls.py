@@ -131,6 +131,28 @@ def fits():
     signal = {"options": {"order": 1}, "gaps": "w", "complex": "w init"}
     yield call("fit_exponentials", w=(WAVE, "m"), **weights, init=(ROW[:1], "p"), **signal)
     yield call("fit_exponentials", w=(np.stack([WAVE, 2 * WAVE]), "sm"), **weights, **signal)
+    yield call("fit_exponentials", w=(WAVE, "m"), t=(T**2, "m"), **weights, **signal)
+    yield call("fit_exponentials", w=(WAVE, "m"), response=(ROW, "r"), **signal)
+    hum = {"options": {"order": 3, "dt": 0.1}, "gaps": "w", "complex": "w"}
+    yield call("fit_exponentials", w=(WAVE, "m"), frequencies=(ROW[1:2], "f"), **hum)
+    shared = signal | {"options": {"order": 1, "shared": True}}
+    yield call("fit_exponentials", w=(np.stack([WAVE, 2 * WAVE]), "sm"), **weights, **shared)
+    yield call(
+        "fit_separable",
+        lambda y, init, weights, bounds: of.fit_separable(
+            lambda lifetimes: np.exp(-T[:, None] / lifetimes),
+            y,
+            init,
+            weights=weights,
+            bounds=(bounds, None),
+        ),
+        y=(WAVE, "m"),
+        init=(np.array([2.0, 9]), "p"),
+        **weights,
+        bounds=(ROW[:2], "b"),
+        gaps="y",
+        complex="y",
+    )
     yield call(
         "from_linear_prediction",
         predictor=(ROW, "p"),

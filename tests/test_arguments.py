@@ -129,7 +129,8 @@ def test_the_table_has_every_array_argument_of_every_public_call():
             }
     covered = {(call.name.split()[0], argument) for call in CALLS for argument in call.arguments}
     assert len(required) > 120
-    assert required - covered == {("multiobjective", "objectives")}  # there as A and y
+    functions = {("fit_separable", "basis"), ("fit_separable", "jacobian")}
+    assert required - covered - functions == {("multiobjective", "objectives")}  # there as A and y
     assert {f"dask.{name}" for name in of.dask.__all__} <= {call.name for call in CALLS}
 
 

@@ -85,6 +85,8 @@ CALLS = {
     "cadzow": lambda: of.slra(noise(200_000), of.Hankel(20), 9, method="cadzow"),
     "fit_exponentials": lambda: of.fit_exponentials(noise(200_000), 100),
     "fit_exponentials stack": lambda: of.fit_exponentials(noise(100, 2000), 60),
+    "modes": lambda: of.fit_exponentials(noise(100_000), 60, t=np.arange(100_000) ** 1.1),
+    "shared modes": lambda: of.fit_exponentials(noise(100, 2000), 100, shared=True, offset=True),
     "identify": lambda: of.identify(noise(25_000, 8)[:, :4], noise(25_000, 8)[:, 4:], 8),
     "approximate_gcd": lambda: of.approximate_gcd(list(noise(3000, 100)), 30),
 }

@@ -18,15 +18,22 @@ TOPICS = [
     "recursive",
     "low_rank",
     "geometry",
+    "separable",
     "exponentials",
     "structured",
     "sparse",
     "systems",
 ]
 SHARED = ["kernels", "base", "linalg", "optim"]
-WITHIN_STRUCTURED = ["structured/layout", "structured/inner", "structured/search"]
-STRUCTURED = TOPICS.index("structured")
-LAYERS = SHARED + TOPICS[:STRUCTURED] + WITHIN_STRUCTURED + TOPICS[STRUCTURED:]
+SUBFOLDERS = {
+    "exponentials": ["discrete", "continuous"],
+    "structured": ["layout", "inner", "search"],
+}
+LAYERS = SHARED + [
+    layer
+    for topic in TOPICS
+    for layer in (*(f"{topic}/{folder}" for folder in SUBFOLDERS.get(topic, ())), topic)
+]
 
 # The public headers that hold a part of a topic.
 TOPIC_OF_PART = {
@@ -48,6 +55,8 @@ def layer_of(header):
     topic = TOPIC_OF_PART.get(path.stem, path.stem)
     if topic == "structured":
         return "structured/search"  # which reads the options of slra
+    if topic == "exponentials":
+        return "exponentials/discrete"  # likewise
     return topic if topic in TOPICS else None
 
 

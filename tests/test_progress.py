@@ -10,7 +10,7 @@ import numpy as np
 import orthofit as of
 import pytest
 import tqdm.auto
-from calls import ENTRY_W, RING, WAVE, A, W, Y
+from calls import ENTRY_W, RING, WAVE, A, T, W, Y
 from helpers import normal
 from numpy.testing import assert_equal
 
@@ -24,6 +24,7 @@ FITS = {
     "fit_sphere": (RING, {}),
     "slra": (np.r_[W, Y], of.MosaicHankel([2, 2]), 3, {}),
     "fit_exponentials": (WAVE, 2, {}),
+    "fit_separable": (lambda rates: np.exp(-np.outer(T, rates)), WAVE, [0.2, 1], {}),
     "identify": (A[:, :2], Y, 1, {}),
     "approximate_gcd": ([W[:6], Y[:6]], 2, {}),
 }
@@ -40,6 +41,7 @@ STACKS = [
     ("fit_ellipsoid", RINGS, {"init": of.fit_ellipsoid(RING)}),
     ("fit_sphere", RINGS, {"weights": W}),
     ("fit_exponentials", (TONES + 0.05 * normal(RNG, 27, 40)).reshape(3, 9, 40), {}),
+    ("fit_exponentials", WAVE + normal(RNG, 3, 9, 16), 1, {"offset": True, "poles": "real"}),
 ]
 each_fit = pytest.mark.parametrize("name", FITS)
 each_stack = pytest.mark.parametrize("case", STACKS, ids=lambda case: case[0])

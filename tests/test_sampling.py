@@ -13,8 +13,8 @@ SKIPS_ONE = np.delete(np.arange(COUNT + 1), 7)
 SYSTEM = of.identify(W, Y, 1)
 
 CALLS = {
-    "fit_exponentials": lambda w: of.fit_exponentials(w, 2).approx,
-    "fit_exponentials of a list": lambda w: of.fit_exponentials([WAVE, w], 2).approx,
+    "fit_exponentials": lambda w: of.fit_exponentials(w, 2, dt=2).approx,
+    "fit_exponentials of a list": lambda w: of.fit_exponentials([WAVE, w], 2, dt=2).approx,
     "from_linear_prediction": lambda w: of.from_linear_prediction(W / 40, w).approx,
     "slra": lambda p: of.slra(p, HANKEL, 2).approx,
     "slra with Toeplitz": lambda p: of.slra(p, of.Toeplitz(3), 2).approx,
@@ -104,8 +104,16 @@ def test_what_does_not(index):
 def test_the_advice_works():
     signal = pd.Series(0.8**SKIPS_ONE, SKIPS_ONE)
     with pytest.raises(ValueError, match="reindex, with NaN in the gaps"):
-        of.fit_exponentials(signal, 1)
+        of.fit_exponentials(signal, 1, dt=1)
     assert_allclose(of.fit_exponentials(signal.reindex(range(COUNT + 1)), 1).poles, [0.8])
+
+
+def test_uneven_numbers_are_the_times_of_exponentials():
+    decay = 0.8**SKIPS_ONE
+    frame = pd.DataFrame({"a": decay, "b": 2 * decay}, SKIPS_ONE)
+    array = xr.DataArray(frame.to_numpy(), {"time": SKIPS_ONE}, dims=("time", "site"))
+    for w, axis in (frame.a, -1), (frame, 0), (frame.T, 1), (array, "time"), (array.T, -1):
+        assert_allclose(of.fit_exponentials(w, 1, axis=axis).dampings, np.log(0.8))
 
 
 def test_a_missing_label():
@@ -123,7 +131,7 @@ def test_time_may_run_backwards_only_where_that_changes_nothing():
 
 def test_a_stack_has_time_last():
     with pytest.raises(ValueError, match="columns of w .* not evenly spaced"):
-        of.fit_exponentials(pd.DataFrame([WAVE, Y], columns=SKIPS_ONE), 1)
+        of.fit_exponentials(pd.DataFrame([WAVE, Y], columns=SKIPS_ONE), 1, dt=1)
     signals = xr.DataArray(np.c_[WAVE, Y], {"site": [3, 1]}, dims=("time", "site"))
     with pytest.raises(ValueError, match=r"pass w\.T"):
         of.fit_exponentials(signals, 1)

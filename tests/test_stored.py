@@ -18,6 +18,7 @@ T = np.arange(24.0)
 A = np.c_[np.cos(T), np.sin(2 * T), T / 24]
 Y = A @ [1, 2, 3] + 0.05 * np.cos(T**2)
 RING = np.c_[3 * np.cos(T), np.sin(T)] + 0.01 * np.cos(T**2)[:, None]
+COUNTS = np.round(np.outer([50, 90], 0.8**T) + 2 + np.cos(T**2))
 GAPPY = np.where(np.eye(*A.shape), np.nan, np.outer(1 + T, [1, 2, 3]) + A)
 
 
@@ -35,6 +36,8 @@ def specimens():
     bank = of.RLS(3, shape=5, outputs=2, forgetting=0.9)
     bank.run([A[:5], A[1:6]], [A[2:7, 1:], A[3:8, 1:]])
     system = of.identify(A[:, :2], Y, 1, offset=True, delay=[0, 1])
+    instrument = {"response": [0.8, 0.2], "noise": "poisson", "poles": "real", "offset": True}
+    counted = of.fit_exponentials(COUNTS, 1, shared=True, **instrument)
     return {
         "RLS": (fed(of.RLS(3, forgetting=0.9, ridge=1, x0=[1, 2, 3])), go_on),
         "RLS short of rank": (fed(of.RLS(3, dtype=complex), 2), go_on),
@@ -67,6 +70,16 @@ def specimens():
         "coloured noise": (
             of.fit_exponentials(Y, 2, noise=2),
             lambda fit: np.r_[fit.noise.coefficients, fit.noise.sigma],
+        ),
+        "modes": (
+            of.fit_exponentials(A[:, 0] + 1, 2, t=T + A[:, 1] / 99, offset=True),
+            lambda fit: np.r_[fit.predict(T / 3), fit.offset, fit.stderr.offset],
+        ),
+        "shared counts": (counted, lambda fit: np.c_[fit.predict(T), fit.forecast(2).upper]),
+        "Forecast": (counted.forecast(3), lambda ahead: ahead.upper),
+        "separable": (
+            of.fit_separable(lambda rate: np.exp(-rate * T), COUNTS.T, [0.1]),
+            lambda fit: np.r_[fit.parameters, fit.stderr.amplitudes[0]],
         ),
         "identify": (system, lambda fit: fit.simulate(A[:, :2], fit.x0)),
         "identify a step": (of.identify(T * 0 + 1, 1 - 0.5**T, 1), lambda fit: fit.unique),

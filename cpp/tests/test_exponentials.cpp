@@ -77,3 +77,36 @@ TEST(a_stack_of_decays_hands_each_summary_to_a_receiver) {
     CHECK(std::abs(kept[i].poles.at(0) - alone.poles[0]) < 1e-6);
   }
 }
+
+TEST(decays_at_uneven_times_share_their_rates_and_go_on) {
+  const auto decays = [](Index row, double t) {
+    return double(row) + std::exp(-0.2 * t) + double(2 - row) * std::exp(-1.5 * t);
+  };
+  of::ExponentialOptions options;
+  options.offset = true;
+  options.poles = of::ExponentialPoles::real;
+  for (Index k = 0; k <= 20; ++k) options.t.push_back(double(k * k) / 40);
+  MatrixXd W(2, 21);
+  for (Index e = 0; e < W.size(); ++e) W(e % 2, e / 2) = decays(e % 2, options.t[e / 2]);
+
+  const auto shared = of::fit_shared_exponentials(W, 2, options);
+  const of::ExponentialSummary& second = shared.signals.at(1);
+  CHECK(shared.converged() && near(shared.approx, W, 1e-9));
+  CHECK(std::abs(second.modes.at(1).damping + 1.5) < 1e-7 && std::abs(second.offset - 1.0) < 1e-7);
+  CHECK(std::abs(shared.forecast(W, 2, 0.95, options).mean(1, 1) - decays(1, 11)) < 1e-7);
+
+  const VectorXd w = W.row(0).transpose();
+  const auto ahead = of::fit_exponentials(w, 2, options).forecast(w, 1, 0.95, options);
+  CHECK(std::abs(ahead.mean(0, 0) - decays(0, 10.5)) < 1e-7);
+}
+
+TEST(counts_behind_a_response_keep_their_total) {
+  of::ExponentialOptions options;
+  options.poles = of::ExponentialPoles::real;
+  options.noise = of::NoiseKind::poisson;
+  options.response = {0.25, 0.75};
+  VectorXd w(40);
+  for (Index k = 0; k < w.size(); ++k) w[k] = std::round(k ? 100 * std::pow(0.9, k - 0.76) : 25);
+  const auto fit = of::fit_exponentials(w, 1, options);
+  CHECK(std::abs(fit.poles.at(0) - 0.9) < 1e-3 && std::abs(fit.approx.sum() - w.sum()) < 1e-4);
+}

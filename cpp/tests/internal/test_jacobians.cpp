@@ -1,5 +1,6 @@
 // The Jacobians and Hessians in the library, but for those in test_structured_jacobians.cpp. See
 // jacobian_harness.hpp.
+#include "exponentials/continuous/modal_model.hpp"
 #include "exponentials/discrete/pole_fit.hpp"
 #include "geometry/geometric.hpp"
 #include "geometry/quadric.hpp"
@@ -55,6 +56,41 @@ TEST_REAL_AND_COMPLEX(jacobian_of_pole_fit) {
 
 TEST_REAL_AND_COMPLEX(jacobian_of_pole_fit_with_every_modulus_held) {
   check_pole_fit<S>({std::polar(1.0, 0.7), std::polar(1.0, 2.0)}, Annulus::unit_circle());
+}
+
+// A decay and a ringing mode on a baseline in two channels, at uneven times or behind a response.
+TEST_REAL_AND_COMPLEX(jacobian_of_the_modal_model) {
+  constexpr Index kLength = 40, kChannels = 2;
+  Sampler<S> sample;
+  Sampler<double> real_sample;
+  for (const bool has_response : {false, true}) {
+    ExponentialOptions options;
+    options.offset = true;
+    if (has_response) options.response = {0.2, 0.5, 0.3};
+    for (Index k = 0; k < kLength && !has_response; ++k) options.t.push_back(k + 0.4 * std::sin(k));
+    const ModalSetting setting(kLength, is_complex<S>, options);
+    const auto model = std::make_shared<const ModalModel>(
+        setting, Exponents{setting.decay(3), setting.oscillation(1, 4)});
+    const Plain basis = Matrix<double>(model->columns(model->start(), Slopes::omitted).basis());
+    for (const Weights kind : {Weights::none, Weights::uneven, Weights::with_gaps}) {
+      const Case c("response", has_response, "weights", int(kind));
+      for (const Probe probe : kProbes) {
+        const Matrix<double> parts =
+            to_matrix<double>(basis * real_sample.matrix(basis.cols(), kChannels));
+        Plain clean = Matrix<double>(parts.topRows(kLength));
+        if (is_complex<S>) {
+          clean = clean + Complex(0, 1) * Plain(Matrix<double>(parts.bottomRows(kLength)));
+        }
+        const Matrix<S> Y = to_matrix<S>(perturbed(sample, clean, probe.noise));
+        const Matrix<double> weights = weights_of(kind, kLength);
+        const Channels channels = Channels::read<S>(view(Y), view(weights),
+                                                    {"Y", EntryNames::Layout::channels_in_columns});
+        const Plain start = perturbed(real_sample, model->start(), probe.offset);
+        SeparableDescent descent(model, channels, to_vector<double>(start));
+        check_jacobian(descent, probe);
+      }
+    }
+  }
 }
 
 // The rows are the modes' frequencies, dampings, amplitudes and phases, one mode after another.

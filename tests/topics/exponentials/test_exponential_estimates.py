@@ -337,7 +337,7 @@ def test_colour_is_found_in_every_second_sample(rng):
 
 def test_drifting_noise_does_not_grow(rng):
     fit = of.fit_exponentials(coloured(rng, [0.97], 60, 100))
-    assert (np.nanmax(fit.dampings, axis=1) > 0).mean() < 0.05
+    assert (fit.dampings > 0).any(axis=1).mean() < 0.05
 
 
 def test_a_growing_trend_is_kept_in_drifting_noise(rng):

@@ -103,7 +103,7 @@ def test_signals_that_are_not_plain_get_the_search(rng):
     t = np.arange(64)
     noise = 0.02 * rng.standard_normal((8, 64))
     w = noise + [
-        0 * t,
+        1 + 0 * t,
         1.03**t,
         (-0.9) ** t,
         0.97**t + 20 * noise[3] * (t < 16),
