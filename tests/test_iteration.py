@@ -12,9 +12,10 @@ RNG = np.random.default_rng(0)
 W, U = tones(RNG, 80, 2, 0.5)[0], normal(RNG, 80)
 Y = lfilter([1, 1], [1, -1.2, 0.6], U) + normal(RNG, 80)
 T = np.arange(80) + 0.3 * np.sin(np.arange(80))
+RINGING = np.cos(T) * 0.98**T + 0.1 * U
 FITS = {
     "fit_exponentials": lambda **options: of.fit_exponentials(W, 4, **options),
-    "uneven times": lambda **options: of.fit_exponentials(W, 4, t=T, offset=True, **options),
+    "uneven times": lambda **options: of.fit_exponentials(RINGING, 2, t=T, offset=True, **options),
     "fit_separable": lambda init=(0.1,), **options: of.fit_separable(
         lambda rate: np.exp(-rate * T), 0.95**T + 0.1 * U, init, **options
     ),

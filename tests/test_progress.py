@@ -68,7 +68,7 @@ def bars(monkeypatch):
 
 
 def test_every_iterative_fit_and_every_stack_has_the_option():
-    functions = {name: f for name, f in vars(of).items() if inspect.isfunction(f)}
+    functions = dict(inspect.getmembers(of, inspect.isfunction))
     options = {name: inspect.signature(f).parameters.keys() for name, f in functions.items()}
     long = {name for name, keys in options.items() if keys & {"callback", "on_failure"}}
     assert long == {"pinv", *FITS, *(case[0] for case in STACKS)}

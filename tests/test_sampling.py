@@ -104,7 +104,7 @@ def test_what_does_not(index):
 def test_the_advice_works():
     signal = pd.Series(0.8**SKIPS_ONE, SKIPS_ONE)
     with pytest.raises(ValueError, match="reindex, with NaN in the gaps"):
-        of.fit_exponentials(signal, 1, dt=1)
+        of.fit_exponentials(signal, 1, dt=2)
     assert_allclose(of.fit_exponentials(signal.reindex(range(COUNT + 1)), 1).poles, [0.8])
 
 
@@ -131,7 +131,7 @@ def test_time_may_run_backwards_only_where_that_changes_nothing():
 
 def test_a_stack_has_time_last():
     with pytest.raises(ValueError, match="columns of w .* not evenly spaced"):
-        of.fit_exponentials(pd.DataFrame([WAVE, Y], columns=SKIPS_ONE), 1, dt=1)
+        of.fit_exponentials(pd.DataFrame([WAVE, Y], columns=SKIPS_ONE), 1, dt=2)
     signals = xr.DataArray(np.c_[WAVE, Y], {"site": [3, 1]}, dims=("time", "site"))
     with pytest.raises(ValueError, match=r"pass w\.T"):
         of.fit_exponentials(signals, 1)

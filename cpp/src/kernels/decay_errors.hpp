@@ -129,7 +129,7 @@ class DecayErrors {
     }
     const Vec ratio = squares / expected;
     const Mask differs = abs1(ratio - 1) > rules_.plain_dispersion * sqrt(2 / expected);
-    variance_ = select(differs, ratio, splat(1));
+    variance_ = select(differs | (ratio < rules_.least_plausible_dispersion), ratio, splat(1));
     store(fits.noise_order, Vec{});
     store(fits.sigma, sqrt(variance_));
     store(fits.innovation_sigma, sqrt(variance_));

@@ -57,6 +57,7 @@ struct DecayRules {
   double least_shown_share;
   bool are_counts;
   double least_variance, fastest_fall, plain_dispersion, first_background;
+  double least_plausible_dispersion;
   int background_steps;
 };
 

@@ -13,6 +13,20 @@ constexpr double kStepSlack = 100;
 constexpr int kStepTrials = 3;
 // A NaN is recent until the descent has been linearised this many times after it.
 constexpr Index kRecentSteps = 2;
+// One step turns no column by more than about this angle. A decay rate then does not change its
+// sign, nor does a peak move by more than half its width.
+constexpr double kLongestTurn = 0.5;
+// A change of a column's size counts as a turn by this share of it, which bounds every step.
+constexpr double kTurnOfScaling = 1e-3;
+
+// The radians by which a column turns for each unit of a parameter.
+template <class S>
+double turning_rate(const Vector<S>& column, const Vector<S>& slope) {
+  const double square = column.squaredNorm();
+  if (square == 0) return 0;
+  const Vector<S> across = slope - column * (column.dot(slope) / square);
+  return std::max(across.norm(), kTurnOfScaling * slope.norm()) / std::sqrt(square);
+}
 
 // Writes a column of S as one or two real ones.
 template <class S, class Column>
@@ -174,7 +188,9 @@ BasisColumns CallersBasis<S>::columns(const Vector<double>& parameters, Slopes s
   if (slopes == Slopes::included) {
     ++steps_since_nan_;
     const std::vector<Matrix<S>> all = derivatives();
+    reach_.setOnes(parameters.size());
     for (Index i = 0; i < Index(all.size()); ++i) {
+      double fastest = 0;
       for (Index j = 0; j < n; ++j) {
         const double size = largest_part<S>(view(all[i].col(j)));
         if (size == 0) continue;
@@ -183,7 +199,9 @@ BasisColumns CallersBasis<S>::columns(const Vector<double>& parameters, Slopes s
           result.slopes.push_back({i, kReals * j + part, kReals * Index(D.size()) + part, factor});
         }
         D.push_back(all[i].col(j) * unit_scale(size));
+        fastest = std::max(fastest, factor * turning_rate<S>(B.col(j) * column_scales[j], D.back()));
       }
+      if (std::isnormal(fastest)) reach_[i] = kLongestTurn / fastest;
     }
   }
   result.n = kReals * n;

@@ -18,6 +18,8 @@ class CallersBasis final : public SeparableModel {
                const Vector<double>& lower, const Vector<double>& upper);
 
   BasisColumns columns(const Vector<double>& parameters, Slopes slopes) const override;
+  // At the point of the latest slopes.
+  Vector<double> reach(const Vector<double>& /*parameters*/) const override { return reach_; }
 
   // The positions of the parameters that are not fixed, which are those of the model.
   const std::vector<Index>& free() const { return free_; }
@@ -46,6 +48,7 @@ class CallersBasis final : public SeparableModel {
   mutable Vector<double> point_;
   mutable Matrix<S> values_;
   mutable Vector<double> steps_;  // of the differences, as they were last
+  mutable Vector<double> reach_;
   mutable std::string nan_message_;
   mutable Index steps_since_nan_ = 0;
 };

@@ -24,8 +24,10 @@ void check_start(const Vector<double>& init, const Vector<double>& lower,
   require(init.size() > 0, "init is empty; a basis without parameters is fitted by lstsq");
   require_finite("init", vector_view(init));
   for (Index i = 0; i < init.size(); ++i) {
+    require(!std::isnan(lower[i]) && !std::isnan(upper[i]), "one of the bounds of parameter ", i,
+            " is NaN or masked");
     require(lower[i] <= upper[i], "the bounds of parameter ", i, " are ", lower[i], " and ",
-            upper[i], "; the lower must be a number that is at most the upper");
+            upper[i], "; the lower must be at most the upper");
     require(lower[i] <= init[i] && init[i] <= upper[i], "init[", i, "] is ", init[i],
             ", outside its bounds ", lower[i], " and ", upper[i]);
   }

@@ -82,6 +82,8 @@ def _footer(fit: "ExponentialFit", at: Position, is_whole: bool) -> str:
     text += f", cost {cost:.{_VALUE_DIGITS}g}"
     if is_whole:
         return text
+    if at:
+        text = f"signal {list(at)}: {text}"
     sigma, lags = np.asarray(fit.noise.sigma)[at], np.asarray(fit.noise.order)[at]
     if fit._are_counts:
         scatter = "" if np.isclose(sigma, 1) else f" with {sigma**2:.3g} times their variance"

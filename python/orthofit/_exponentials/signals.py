@@ -27,7 +27,7 @@ def signals_of(
     """With `has_step` the caller has given `dt` or `t0`, so an index must be even."""
     if t is not None and has_step:
         raise ValueError("t is given with dt or t0; pass either the times or their step")
-    if type(w) is not np.ndarray:
+    if type(w) is not np.ndarray or (t is not None and weights is not None):
         w, weights, t, axis = _unlabelled(w, weights, t, axis, has_step)
     weights = optional_real(weights, "weights")
     times = None if t is None else as_real_array(t, "t", 1)
@@ -41,6 +41,9 @@ def signals_of(
     axis = _from_the_end(axis, array.ndim)
     if axis != -1:
         if weights is not None and weights.ndim > 1:
+            sizes = zip(weights.shape[::-1], array.shape[::-1], strict=False)
+            if any(own not in (1, size) for own, size in sizes):
+                raise ValueError(f"weights has shape {weights.shape}, but w has {array.shape}")
             padded = weights.reshape((1,) * (array.ndim - weights.ndim) + weights.shape)
             weights = np.moveaxis(padded, axis, -1)
         array = np.moveaxis(array, axis, -1)

@@ -1,5 +1,6 @@
 """The fit with a caller's own basis, by variable projection."""
 
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
@@ -18,6 +19,8 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 Basis = Callable[[Array], ArrayLike]
+
+_SINGLE_PRECISION = (np.float32, np.complex64)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -129,6 +132,10 @@ def fit_separable(
     fields["_data"] = _plots.observed(y, weights)
     result = make(SeparableFit, fields)
     warn_if_unfinished(result, "fit_separable")
+    is_blind = np.isnan(errors["parameters"]).all() and np.isnan(errors["amplitudes"]).all()
+    if is_blind and result.iterations == 0 and result.converged:
+        message = "fit_separable found no slope at init; start nearer, and check jacobian"
+        warnings.warn(message, RuntimeWarning, stacklevel=2)
     return result
 
 
@@ -165,6 +172,7 @@ class _Functions:
                 raise TypeError(f"{name} is {type(function).__name__}; it must be callable")
         self._basis = basis
         self._jacobian = jacobian or basis
+        self._needs_differences = jacobian is None
         self._is_complex = y.dtype.kind == "c"
         self._shape: tuple[int, ...] = ()  # of the latest basis
 
@@ -192,6 +200,8 @@ class _Functions:
             note = f"fit_separable called {name} at the parameters {parameters.tolist()}"
             vars(error).setdefault("__notes__", []).append(note)
             raise
+        if self._needs_differences and getattr(result, "dtype", None) in _SINGLE_PRECISION:
+            raise TypeError("basis returned single precision, too coarse without a jacobian")
         array = as_array(result, f"the result of {name}")
         if self._is_complex:
             return array.astype(COMPLEX, copy=False)

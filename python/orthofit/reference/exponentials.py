@@ -171,6 +171,7 @@ def fit_modes(
     do the decays of a real signal. The noise is "white" or "poisson".
     """
     times, start = np.asarray(t, float), np.asarray(init, complex)
+    times = times if response is None else times - times[0]
     Y = np.transpose(np.atleast_2d(w))
     given = np.transpose(np.broadcast_to(weights, Y.shape[::-1]))
     is_real = np.isrealobj(Y)

@@ -182,7 +182,8 @@ def test_the_summary_and_the_plots_show_the_modes(rng):
     x, y = fit.plot(Figure().subplots(), kind="spectrum").lines[0].get_data()
     assert x[x > 0.4][y[x > 0.4].argmax()] == pytest.approx(0.796, abs=0.03)
     assert fit.plot(Figure().subplots(), kind="modes").has_data()
-    assert_array_equal(fit.plot(Figure().subplots()).lines[0].get_xdata(), UNEVEN)
+    times, values = fit.plot(Figure().subplots()).lines[0].get_data()
+    assert_allclose(values, fit.predict(times))
 
 
 @pytest.mark.parametrize(

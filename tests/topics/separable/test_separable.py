@@ -71,7 +71,7 @@ def test_the_basis_is_called_only_within_the_bounds(rng):
     assert (np.min(seen, axis=0) >= lower).all()
     assert (np.max(seen, axis=0) <= upper).all()
     assert fit.parameters[1:].tolist() == [5.9, 0.7, 0.9]
-    assert np.isnan(fit.stderr.parameters).tolist() == [False, True, True, True]
+    assert_allclose(fit.stderr.parameters[1:], [np.nan, np.nan, 0])
     free = reference.fit_separable(lambda p: peaks(np.r_[p, 5.9, 0.7, 0.9]), y, [3])
     assert fit.cost == pytest.approx(free.cost)
 

@@ -32,14 +32,6 @@ constexpr double kGentleGrowth = 1;
 // unless the data demands more.
 constexpr double kRiseInGap = 3;
 
-// A frequency is chosen among many, and so costs the criterion more than another parameter does
-// (Djuric, 1998). A steady tone has no damping to pay for, and gains nearly as much from noise.
-double price_of_frequency(const ModalSetting& setting) {
-  const double choices = 2 * scan_windows(setting, /*first=*/0)[0].highest_turns;
-  const double samples = double(setting.length());
-  return 2 * std::log(std::max(choices, samples)) - (setting.may_decay() ? std::log(samples) : 0);
-}
-
 class ModalEstimation {
  public:
   ModalEstimation(const ModalSetting& setting, NoiseWeighting& weighting,
@@ -71,7 +63,7 @@ class ModalEstimation {
   // A climb by the Bayesian information criterion. Noise of a high order can imitate the tones that
   // a fit still lacks, so the climb also goes on while it gains under smooth noise.
   ModalFit of_best_order() {
-    price_of_frequency_ = price_of_frequency(setting_);
+    scanned_turns_ = scan_windows(setting_, /*first=*/0)[0].highest_turns;
     NoiseOptions smooth = options_;
     if (smooth.noise == NoiseKind::automatic)
       smooth = {NoiseKind::autoregressive, kSmoothNoiseOrder};
@@ -84,19 +76,27 @@ class ModalEstimation {
     if (modes.empty()) climb(modes);
     do {
       const ModalFit fit = restrained(on_all_channels(ModalFit(setting_, channels_, modes)));
-      const double price = penalty(fit);
+      ChangingLevels levels;
+      if (!weighting_.is_levelled()) levels = changing_levels(fit, weighting_, options_);
+      const double price = penalty(fit) - levels.gain;
       const double criterion = modal_deviance(fit, weighting_, options_) + price;
       const double if_smooth = modal_deviance(fit, weighting_, smooth) + price;
       const bool gains = criterion < least || if_smooth < least_if_smooth;
       futile = gains || fit.cost() < kSteepFall * last_cost ? 0 : futile + 1;
       last_cost = fit.cost();
-      if (criterion < least || best.empty()) best = fit.modes();
+      if (criterion < least || best.empty()) {
+        best = fit.modes();
+        likeliest_variances_ = std::move(levels.variances);
+      }
       least = std::min(least, criterion);
       least_if_smooth = std::min(least_if_smooth, if_smooth);
       if (is_exact_fit(fit.descent())) break;
     } while (futile < kFutileModes && !progress_.stopped() && climb(modes));
     return finished(pruned(on_all_channels(ModalFit(setting_, channels_, best))));
   }
+
+  // Those of the best fit in that climb, if the level of its noise changes along the record.
+  const Matrix<double>& likeliest_variances() const { return likeliest_variances_; }
 
  private:
   Index columns_of(Index order) const {
@@ -181,13 +181,23 @@ class ModalEstimation {
     return std::clamp<Index>(std::min(by_all, by_one), 1, ExponentialOptions::kMaxOrder);
   }
 
+  // A frequency is chosen among many, and so costs the criterion more than another parameter does
+  // (Djuric, 1998). One that only the closest samples resolve is chosen among still more. A steady
+  // tone has no damping to pay for, and gains nearly as much from noise.
+  double price_of_frequency(const Exponent& mode) const {
+    if (!mode.has_free_turns) return 0;
+    const double choices = 2 * std::max(scanned_turns_, std::abs(mode.turns));
+    const double samples = double(setting_.length());
+    return 2 * std::log(std::max(choices, samples)) - (setting_.may_decay() ? std::log(samples) : 0);
+  }
+
   // An amplitude is determined by one channel, and so pays for the samples of one.
   double penalty(const ModalFit& fit) const {
     const double count = double(channels_.count());
     const double parameters =
         double(fit.descent().amplitudes().n()) + double(fit.descent().parameters().size()) / count;
     double total = count * criterion_penalty(parameters, double(channels_.observed()) / count);
-    for (const Exponent& mode : fit.modes()) total += mode.has_free_turns ? price_of_frequency_ : 0;
+    for (const Exponent& mode : fit.modes()) total += price_of_frequency(mode);
     return total;
   }
 
@@ -313,7 +323,8 @@ class ModalEstimation {
   const ModalSearch search_;
   std::optional<Channels> components_;
   std::optional<ModalSetting> unsigned_setting_;  // for the components of nonnegative channels
-  double price_of_frequency_ = 0;
+  Matrix<double> likeliest_variances_;
+  double scanned_turns_ = 0;   // the highest in the periodogram of the whole record
   Index reduced_columns_ = 0;  // for which the components were made
 };
 
@@ -324,7 +335,18 @@ ModalFit modal_estimate(const ModalSetting& setting, NoiseWeighting& weighting,
                         Progress& progress) {
   ModalEstimation estimation(setting, weighting, options, progress);
   if (!options.init.empty()) return estimation.from_init();
-  return order ? estimation.of_order(*order) : estimation.of_best_order();
+  if (order) return estimation.of_order(*order);
+  ModalFit fit = estimation.of_best_order();
+  Matrix<double> variances = estimation.likeliest_variances();
+  for (Index round = 0; round < NoiseLevels::kMostRevisions; ++round) {
+    if (variances.size() == 0 || progress.stopped()) break;
+    const Index last_order = fit.order();
+    weighting.level_by(variances);
+    fit = ModalEstimation(setting, weighting, options, progress).of_best_order();
+    if (round > 0 && fit.order() == last_order) break;
+    variances = changing_levels(fit, weighting, options).variances;
+  }
+  return fit;
 }
 
 }  // namespace orthofit

@@ -44,7 +44,7 @@ IterationSummary descent_summary(const ModalFit& fit, const NoiseWeighting& weig
                                  const Progress& progress) {
   IterationSummary summary;
   fit.descent().loop().summarise(progress, summary);
-  if (weighting.are_counts() || weighting.has_levels()) summary.history.resize(1);
+  if (!weighting.keeps_callers_cost()) summary.history.resize(1);
   if (weighting.are_counts() && !progress.stopped()) {
     summary.stop_reason =
         weighting.has_settled() ? StopReason::tolerance : StopReason::max_iterations;

@@ -72,6 +72,7 @@ DecayFitter::DecayFitter(const ModalSetting& setting, Index order,
   rules_.first_background = kFirstBackground;
   rules_.background_steps = kBackgroundSteps;
   rules_.plain_dispersion = kPlainDispersion;
+  rules_.least_plausible_dispersion = kLeastPlausibleDispersion;
 }
 
 Index DecayFitter::work_size() const {

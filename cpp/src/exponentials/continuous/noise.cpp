@@ -31,6 +31,24 @@ class ChannelNoises {
     return total;
   }
 
+  ChangingLevels changing_levels(const Channels& given) const {
+    ChangingLevels all;
+    for (Index j = 0; j < channels_.count(); ++j) {
+      const NoiseFit<S> noise = plain_noise(WeightedNoise<S>(channels_, j, residual_.col(j)));
+      if (!(noise.squares > rounding_)) continue;
+      const Vector<S> values = joined_parts<S>(channels_.values.col(j));
+      const Vector<S> fitted = values - joined_parts<S>(residual_.col(j));
+      const Vector<double> weights = given.noise_weights(j);
+      const Signal<S> signal({Record<S>{values.data(), weights.data(), values.size()}});
+      const NoiseLevels levels = finest_noise_levels(signal, fitted.data(), noise.process);
+      if (!levels.change()) continue;
+      if (all.variances.size() == 0) all.variances.setOnes(channels_.rows(), channels_.count());
+      all.variances.col(j) = levels.variances.replicate(kReals, 1);
+      all.gain += levels.gain;
+    }
+    return all;
+  }
+
   // Channels of one level in white noise keep the variance that they have, which is the pooled one.
   void revise(const NoiseWeighting& weighting, ModalNoise& result) {
     for (Index j = 0; j < channels_.count(); ++j) {
@@ -182,6 +200,16 @@ double modal_deviance(const ModalFit& fit, const NoiseWeighting& weighting,
     return ChannelNoises<Complex>(fit, residual, options).deviance(weighting);
   }
   return ChannelNoises<double>(fit, residual, options).deviance(weighting);
+}
+
+ChangingLevels changing_levels(const ModalFit& fit, const NoiseWeighting& weighting, const NoiseOptions& options) {
+  const bool is_fixed = options.noise == NoiseKind::white || options.noise == NoiseKind::poisson;
+  if (is_fixed || !fit.channels().exact.empty() || !is_finite(fit.cost())) return {};
+  const Matrix<double> residual = fit.residual();
+  if (fit.setting().is_complex) {
+    return ChannelNoises<Complex>(fit, residual, options).changing_levels(weighting.given());
+  }
+  return ChannelNoises<double>(fit, residual, options).changing_levels(weighting.given());
 }
 
 ModalNoise modal_noise(const ModalFit& fit, const Matrix<double>& residual,

@@ -19,6 +19,15 @@ constexpr double kLeastShownShare = 0.1;
 double modal_deviance(const ModalFit& fit, const NoiseWeighting& weighting,
                       const NoiseOptions& options);
 
+// What finest_noise_levels() finds in each channel, beyond what the caller's weights say.
+struct ChangingLevels {
+  Matrix<double> variances;  // shaped like the values, or empty if every channel keeps its level
+  double gain = 0;
+};
+
+ChangingLevels changing_levels(const ModalFit& fit, const NoiseWeighting& weighting,
+                               const NoiseOptions& options);
+
 struct ModalNoise {
   std::vector<FittedNoise> models;     // in the caller's units
   std::vector<ChannelSpread> spreads;  // for the errors of the fit

@@ -47,10 +47,10 @@ NoiseWeighting::NoiseWeighting(const Channels& given, const NoiseOptions& option
   if (may_have_levels_) set_levels(given.squares(sample_differences(given)), /*parameters=*/0);
   if (!are_counts_) return;
   variances_ = first_variances(given);
-  weigh_counts();
+  weigh_by_variances();
 }
 
-void NoiseWeighting::weigh_counts() {
+void NoiseWeighting::weigh_by_variances() {
   own_->weights = variances_.cwiseInverse();
   for (Index j = 0; given_.weights.size() > 0 && j < given_.count(); ++j) {
     own_->weights.col(j).array() *= map(given_.weights_of(j)).array();
@@ -61,7 +61,7 @@ void NoiseWeighting::revise_variances(const Matrix<double>& fitted, double pace)
   auto variances = variances_.array();
   const auto least = (variances / kFastestVarianceFall).max(kLeastCountVariance);
   variances += pace * ((given_.unit * fitted.array()).max(least) - variances);
-  weigh_counts();
+  weigh_by_variances();
 }
 
 // A revision gains what the new weights let the amplitudes and a step gain. Scoring can swing to
@@ -117,8 +117,15 @@ ModalFit NoiseWeighting::settled_levels(ModalFit fit, Progress& progress, double
   return fit;
 }
 
+void NoiseWeighting::level_by(const Matrix<double>& variances) {
+  if (!own_) own_ = given_;
+  variances_ = variances;
+  weigh_by_variances();
+  is_levelled_ = true;
+}
+
 ModalFit NoiseWeighting::settled(ModalFit fit, Progress& progress, double tolerance) {
-  if (is_plain() || !is_finite(fit.cost())) return fit;
+  if (!(are_counts_ || may_have_levels_) || !is_finite(fit.cost())) return fit;
   tolerance = std::max(tolerance, progress.options().tolerance);
   if (are_counts_) return settled_counts(std::move(fit), progress, tolerance);
   return settled_levels(std::move(fit), progress, tolerance);
@@ -143,7 +150,7 @@ double NoiseWeighting::dispersion(const Matrix<double>& fitted) const {
   }
   const double ratio = squares / expected;
   const bool differs = std::abs(ratio - 1) > kPlainDispersion * std::sqrt(2 / expected);
-  return differs ? ratio : 1;
+  return differs || ratio < kLeastPlausibleDispersion ? ratio : 1;
 }
 
 double NoiseWeighting::background_allowance(Index channel, const Matrix<double>& residual,

@@ -3,6 +3,7 @@
 // - Counts have the variance of their mean. Their likelihood is at its maximum where the fit is the
 //   least-squares one for the weights 1 / fit, so the two are revised in turn (Fisher's scoring).
 // - Channels that share their poles may each have a level of noise. That is revised in turn too.
+// - For the choice of an order, the level may also change along the record.
 #pragma once
 
 #include "exponentials/continuous/modal_model.hpp"
@@ -18,6 +19,9 @@ constexpr double kFastestVarianceFall = 4;
 // Counts scatter more or less than Poisson's law says if they differ from it by this many standard
 // errors. They have then been scaled, or the model lacks something.
 constexpr double kPlainDispersion = 4;
+// Counts that were divided by their peak seem too few for that test, but no true counts scatter
+// less than this.
+constexpr double kLeastPlausibleDispersion = 0.1;
 
 // A faint background may show no count at all, and the fit would then take it for certain. So its
 // error is that at a background one error higher, as in a score interval. That is found by this
@@ -33,12 +37,19 @@ class NoiseWeighting {
 
   // Those to fit. They change in place, and are the given ones unless the noise calls for others.
   const Channels& channels() const { return own_ ? *own_ : given_; }
+  const Channels& given() const { return given_; }
   Channels* own_channels() { return own_ ? &*own_ : nullptr; }
   bool is_plain() const { return !own_; }
   bool are_counts() const { return are_counts_; }
   bool has_levels() const { return levels_.size() > 0; }
   // A channel here is the given one divided by this.
   double level(Index channel) const { return has_levels() ? levels_[channel] : 1; }
+
+  // Divides the caller's weights by variances that are shaped like the values. That voids any fit.
+  void level_by(const Matrix<double>& variances);
+  bool is_levelled() const { return is_levelled_; }
+  // Whether a fit to the channels has the least cost that the caller's weights allow.
+  bool keeps_callers_cost() const { return !are_counts_ && !has_levels() && !is_levelled_; }
 
   // Revises the weights and descends in turn, until they agree.
   ModalFit settled(ModalFit fit, Progress& progress, double tolerance);
@@ -54,7 +65,7 @@ class NoiseWeighting {
   double deviance(const Matrix<double>& fitted) const;
 
  private:
-  void weigh_counts();
+  void weigh_by_variances();
   void revise_variances(const Matrix<double>& fitted, double pace);
   void set_levels(const Vector<double>& squares, double parameters);
   ModalFit settled_counts(ModalFit fit, Progress& progress, double tolerance);
@@ -65,9 +76,10 @@ class NoiseWeighting {
   const Channels& given_;
   const bool are_counts_, may_have_levels_;
   std::optional<Channels> own_;
-  Matrix<double> variances_;  // of the counts
+  Matrix<double> variances_;  // of the counts, or along the record
   Vector<double> levels_;
   bool has_settled_ = true;
+  bool is_levelled_ = false;
 };
 
 }  // namespace orthofit

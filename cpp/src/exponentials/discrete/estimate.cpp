@@ -9,10 +9,6 @@
 namespace orthofit {
 namespace {
 
-// The level of the noise is revised at most this many times. The first estimate of it comes from a
-// fit that all but ignores the quiet part of the record.
-constexpr Index kMostLevellings = 3;
-
 // The steps from a first fit to the estimate.
 template <class S>
 class Estimation {
@@ -240,11 +236,17 @@ ModeEstimate<S> estimate_of_order(Signal<S>& signal, Index order, PoleStart star
 
 template <class S>
 ModeEstimate<S> levelled_estimate(const Signal<S>& signal, const NoiseLevels& levels, Index rounds,
-                                  const ExponentialOptions& options, Progress& progress) {
+                                  Index last_order, const ExponentialOptions& options,
+                                  Progress& progress) {
   const auto levelled = std::make_shared<const LevelledSignal<S>>(signal, levels.variances);
   const ModelFit<S> model = fit_of_best_order(levelled->signal(), options, progress);
-  if (model.levels.change() && rounds > 1 && !progress.stopped()) {
-    return levelled_estimate(levelled->signal(), model.levels, rounds - 1, options, progress);
+  const bool has_settled = !model.levels.change() && model.order() == last_order;
+  if (!has_settled && rounds > 1 && !progress.stopped()) {
+    const Vector<S> fitted = model.fit.projection().fitted(levelled->signal(), 0);
+    const NoiseLevels revised = finest_noise_levels(signal, fitted.data(), model.noise.process);
+    if (revised.change()) {
+      return levelled_estimate(signal, revised, rounds - 1, model.order(), options, progress);
+    }
   }
   const Estimation<S> estimation(levelled->signal(), options, Estimation<S>::Order::chosen,
                                  Reach::search, progress);
@@ -260,7 +262,7 @@ ModeEstimate<S> estimate_of_best_order(Signal<S>& signal, const ExponentialOptio
   const Signal<S> soft = with_soft_exact_samples(signal);
   const ModelFit<S> model = fit_of_best_order(soft, options, progress);
   if (model.levels.change() && !progress.stopped()) {
-    return levelled_estimate(signal, model.levels, kMostLevellings, options, progress);
+    return levelled_estimate(signal, model.levels, NoiseLevels::kMostRevisions, model.order(), options, progress);
   }
   if (model.is_coloured() && signal.exact == 0) {
     const Estimation<S> estimation(signal, options, Estimation<S>::Order::chosen, Reach::search,

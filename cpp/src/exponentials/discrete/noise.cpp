@@ -164,8 +164,12 @@ NoiseFit<S> NoiseEstimator<S>::unbiased_noise_of(const PoleFit<S>& fit, const S*
 template <class S>
 NoiseLevels NoiseEstimator<S>::levels_of(const PoleFit<S>& fit, const S* fitted,
                                          const NoiseFit<S>& noise) const {
-  if (!may_change_level_ || is_exact_fit(fit) || !is_finite(fit.cost())) return {};
-  return noise_levels(plain_, fitted, noise.process);
+  return may_show_levels(fit) ? noise_levels(plain_, fitted, noise.process) : NoiseLevels();
+}
+
+template <class S>
+bool NoiseEstimator<S>::may_show_levels(const PoleFit<S>& fit) const {
+  return may_change_level_ && !is_exact_fit(fit) && is_finite(fit.cost());
 }
 
 template <class S>
@@ -173,7 +177,8 @@ ModelFit<S> NoiseEstimator<S>::assess(PoleFit<S> fit, SharedWhitened<S> whitened
   const Vector<S> fitted = fit.projection().fitted(plain_, 0);
   NoiseFit<S> noise =
       whitened ? unbiased_noise_of(fit, fitted.data()) : noise_of(fit, fitted.data());
-  NoiseLevels levels = levels_of(fit, fitted.data(), noise);
+  NoiseLevels levels;
+  if (may_show_levels(fit)) levels = finest_noise_levels(plain_, fitted.data(), noise.process);
   const double criterion = noise.criterion(plain_.parameters(fit.order())) - levels.gain;
   return {std::move(whitened), std::move(fit), std::move(noise), std::move(levels), criterion};
 }

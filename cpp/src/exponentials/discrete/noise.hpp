@@ -103,6 +103,7 @@ class NoiseEstimator {
                         const Annulus& bounds, Progress& progress) const;
 
  private:
+  bool may_show_levels(const PoleFit<S>& fit) const;
   using Residuals = std::vector<Residual<S>>;  // of the one record
 
   bool is_plainly_white(const PoleFit<S>& fit, const S* fitted) const;

@@ -14,6 +14,13 @@ constexpr double kLeastShare = 1e-12;
 // that has no gap there.
 constexpr double kOverhang = 0.5;
 
+// Samples are sorted into octaves of the square of the fit, which reach down to kLeastShare.
+constexpr int kOctaves = 41;
+// The samples above or below some size show a variance only if there are this many.
+constexpr double kLeastSized = 4;
+// A long record is first judged by about this many of its samples.
+constexpr Index kScreenedSamples = 512;
+
 struct Block {
   double variance() const { return squares / count; }
   double middle() const { return times / count; }
@@ -105,26 +112,145 @@ Vector<double> interpolated_variances(const std::vector<Block>& blocks, Index le
   return variances / variances.mean();
 }
 
+template <class S, class Innovations>
+NoiseLevels levels_by_blocks(const Signal<S>& signal, const Innovations& innovations) {
+  const Index count =
+      std::min(NoiseLevels::kMostBlocks, signal.observed / NoiseLevels::kLeastBlock);
+  if (count < 2) return {};
+  const std::vector<Block> blocks = blocks_of(signal, count, innovations);
+  const double gain = gain_of_levels(blocks, kRealsPerScalar<S>);
+  if (!(gain > 0)) return {};
+  return {interpolated_variances(blocks, signal.length), gain};
+}
+
+// The squared innovations, by the size of the fit at their samples.
+class SizeClasses {
+ public:
+  // `sizes` are the squares of the fit over the largest of them.
+  template <class S>
+  SizeClasses(const Record<S>& record, const Eigen::ArrayXd& sizes, const Vector<S>& innovations,
+              Index stride) {
+    for (Index t = 0; t < record.length; t += stride) {
+      if (record.weight(t) == 0) continue;
+      const int octave = std::min(-std::ilogb(std::max(sizes[t], kLeastShare)), kOctaves - 1);
+      counts_[octave] += 1;
+      sizes_[octave] += sizes[t];
+      squares_[octave] += record.weight(t) * abs2(innovations[t]);
+    }
+    sizes_ /= counts_.max(1.0);
+  }
+
+  // Whether the samples above some size are more than harmlessly noisier than the rest.
+  bool differ() const {
+    Block above;
+    Block below{counts_.sum(), 0, squares_.sum()};
+    for (int octave = 0; octave < kOctaves; ++octave) {
+      above.count += counts_[octave];
+      above.squares += squares_[octave];
+      below.count -= counts_[octave];
+      below.squares -= squares_[octave];
+      if (std::min(above.count, below.count) < kLeastSized) continue;
+      if (above.variance() > NoiseLevels::kHarmlessRatio * below.variance()) return true;
+    }
+    return false;
+  }
+
+  // -2 log(likelihood) for one real number in each sample, with variances in proportion to
+  // (size + floor)^power.
+  double deviance(double floor, double power) const {
+    const Octaves logarithms = power * (sizes_ + floor).log();
+    const double scale = (squares_ * (-logarithms).exp()).sum() / counts_.sum();
+    return counts_.sum() * std::log(scale) + (counts_ * logarithms).sum();
+  }
+
+ private:
+  using Octaves = Eigen::Array<double, kOctaves, 1>;
+
+  Octaves counts_ = Octaves::Zero();
+  Octaves sizes_ = Octaves::Zero();  // their means
+  Octaves squares_ = Octaves::Zero();
+};
+
+template <class S>
+NoiseLevels levels_by_size(const Signal<S>& signal, const S* fitted, const Vector<S>& innovations) {
+  constexpr double kAsCounts = 0.5, kAsShare = 1;  // powers of the square of the fit
+  constexpr double kFloorStep = 8;
+  constexpr double kParameters = 2;  // the floor and the power
+  const Record<S>& record = signal.records[0];
+  Eigen::ArrayXd sizes = Vector<S>::Map(fitted, record.length).array().abs2();
+  if (signal.observed < NoiseLevels::kLeastBlock || !std::isnormal(sizes.maxCoeff())) return {};
+  sizes *= 1 / sizes.maxCoeff();
+  const Index odd_stride = record.length / kScreenedSamples | 1;
+  if (!SizeClasses(record, sizes, innovations, odd_stride).differ()) return {};
+
+  const SizeClasses classes(record, sizes, innovations, /*stride=*/1);
+  const double of_one_level = classes.deviance(1, /*power=*/0);
+  double least = of_one_level;
+  double best_floor = 1;
+  double best_power = 0;
+  for (const double power : {kAsCounts, kAsShare}) {
+    for (double floor = 1 / kFloorStep; floor > kLeastShare; floor /= kFloorStep) {
+      const double deviance = classes.deviance(floor, power);
+      if (!(deviance < least)) continue;
+      least = deviance;
+      best_floor = floor;
+      best_power = power;
+    }
+  }
+  const double samples = signal.freedom(0);
+  const double gain = kRealsPerScalar<S> * (of_one_level - least) -
+                      criterion_penalty(kParameters, samples) - decisive_deviance(samples);
+  if (!(gain > 0)) return {};
+  const Vector<double> variances = (sizes + best_floor).pow(best_power);
+  return {variances / variances.mean(), gain};
+}
+
+// That of rounding to the smallest step between neighbours. It is 0 unless some are equal.
+template <class S>
+double rounding_variance(const Record<S>& record) {
+  const auto values = record.data().array();
+  const auto steps = (values.tail(record.length - 1) - values.head(record.length - 1)).abs2();
+  if (steps.minCoeff() > 0) return 0;
+  double least = kInfinity;
+  bool has_repeats = false;
+  for (Index t = 0; t + 1 < record.length; ++t) {
+    if (record.weight(t) == 0 || record.weight(t + 1) == 0) continue;
+    has_repeats = has_repeats || steps(t) == 0;
+    if (steps(t) > 0) least = std::min(least, steps(t));
+  }
+  return has_repeats && least < kInfinity ? least / 12 : 0;
+}
+
+template <class S>
+Vector<S> innovations_of(const Record<S>& record, const S* fitted, const Autoregression<S>& noise) {
+  Vector<S> innovations = record.data() - Vector<S>::Map(fitted, record.length);
+  if (noise.order() > 0) {
+    InnovationFilter<S>(noise, record.length, record.weight_view()).apply(innovations);
+  }
+  return innovations;
+}
+
 }  // namespace
 
 template <class S>
 NoiseLevels noise_levels(const Signal<S>& signal, const S* fitted, const Autoregression<S>& noise) {
   const Record<S>& record = signal.records[0];
-  const Index count =
-      std::min(NoiseLevels::kMostBlocks, signal.observed / NoiseLevels::kLeastBlock);
-  if (count < 2 || signal.exact > 0) return {};
-  const Eigen::Map<const Vector<S>> fit(fitted, record.length);
-  std::vector<Block> blocks;
-  if (noise.order() == 0) {
-    blocks = blocks_of(signal, count, record.data() - fit);
-  } else {
-    Vector<S> innovations = record.data() - fit;
-    InnovationFilter<S>(noise, record.length, record.weight_view()).apply(innovations);
-    blocks = blocks_of(signal, count, innovations);
-  }
-  const double gain = gain_of_levels(blocks, kRealsPerScalar<S>);
-  if (!(gain > 0)) return {};
-  return {interpolated_variances(blocks, record.length), gain};
+  if (signal.exact > 0) return {};
+  if (noise.order() > 0) return levels_by_blocks(signal, innovations_of(record, fitted, noise));
+  return levels_by_blocks(signal, record.data() - Vector<S>::Map(fitted, record.length));
+}
+
+template <class S>
+NoiseLevels finest_noise_levels(const Signal<S>& signal, const S* fitted,
+                                const Autoregression<S>& noise) {
+  const Record<S>& record = signal.records[0];
+  if (signal.exact > 0) return {};
+  Vector<S> innovations = innovations_of(record, fitted, noise);
+  const double rounding = rounding_variance(record);
+  if (rounding > 0) innovations = (innovations.array().abs2() + rounding).sqrt().template cast<S>();
+  const NoiseLevels by_blocks = levels_by_blocks(signal, innovations);
+  const NoiseLevels by_size = levels_by_size(signal, fitted, innovations);
+  return by_size.gain > by_blocks.gain ? by_size : by_blocks;
 }
 
 template <class S>
@@ -143,6 +269,10 @@ template NoiseLevels noise_levels(const Signal<double>&, const double*,
                                   const Autoregression<double>&);
 template NoiseLevels noise_levels(const Signal<Complex>&, const Complex*,
                                   const Autoregression<Complex>&);
+template NoiseLevels finest_noise_levels(const Signal<double>&, const double*,
+                                         const Autoregression<double>&);
+template NoiseLevels finest_noise_levels(const Signal<Complex>&, const Complex*,
+                                         const Autoregression<Complex>&);
 template class LevelledSignal<double>;
 template class LevelledSignal<Complex>;
 

@@ -3,7 +3,8 @@
 // Taken for noise of one level, its loud part would pass for many short modes, and its errors would
 // be wrong. The record is cut into a few blocks, and Bartlett's test compares the variances of the
 // innovations in them. If they differ, the logarithm of the variance is interpolated between the
-// middles of the blocks.
+// middles of the blocks. Blocks are too coarse for a fast decay, so the choice of an order also tries
+// variances that follow the size of the fit (Carroll and Ruppert, 1988).
 #pragma once
 
 #include "exponentials/discrete/signal.hpp"
@@ -18,6 +19,9 @@ struct NoiseLevels {
   // Variances that differ by less than this factor are taken for one. Least squares then loses at
   // most a third of its efficiency.
   static constexpr double kHarmlessRatio = 4;
+  // The level is revised at most this many times. The first estimate of it comes from a fit that
+  // all but ignores the quiet part of the record.
+  static constexpr Index kMostRevisions = 4;
 
   bool change() const { return variances.size() > 0; }
 
@@ -31,6 +35,13 @@ struct NoiseLevels {
 // is taken not to change.
 template <class S>
 NoiseLevels noise_levels(const Signal<S>& signal, const S* fitted, const Autoregression<S>& noise);
+
+// The same for the choice of an order: the better of those blocks, and of a constant plus the size
+// of the fit or its square. Data that was rounded to a step has the variance of that rounding too,
+// so a run of zeros does not pass for a stretch without noise.
+template <class S>
+NoiseLevels finest_noise_levels(const Signal<S>& signal, const S* fitted,
+                                const Autoregression<S>& noise);
 
 // A signal without exact samples, with its weights divided by such variances.
 template <class S>
