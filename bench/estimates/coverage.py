@@ -132,6 +132,71 @@ def exponential_case(data: str, **options: Any) -> Case:
     return Case("`fit_exponentials`", data, partial(exponentials, **options), (100, 1000))
 
 
+DECAYS, RINGING, TONE = (-0.4, -3.0), (-0.2 + 3j,), (3j,)
+AHEAD = 5  # samples
+
+
+def modes(
+    rng: Generator,
+    m: int,
+    exponents: tuple[complex, ...],
+    *,
+    uneven: bool = False,
+    blurred: bool = False,
+    colour: float = 0,
+    signals: int = 1,
+    forecast: bool = False,
+    **options: Any,
+) -> Any:
+    """Modes of amplitude 100 on a baseline of 10. Each signal has its own level of noise."""
+    t = 10 * np.linspace(0, 1, m) ** (1.5 if uneven else 1)
+    t = np.r_[t, 10 + 10 / (m - 1) * np.arange(1, AHEAD + 1)]
+    clean = 100 * np.exp(np.outer(t, exponents)).real.sum(axis=1)
+    if blurred:
+        options["response"] = np.exp(-(((t[:m] - 0.5) / 0.2) ** 2))
+        clean = np.convolve(options["response"], clean)[: len(t)]
+    if options.get("noise") == "poisson":
+        w = rng.poisson(clean + 10, (signals, len(t)))
+    else:
+        noise = signal.lfilter([1], [1, -colour], rng.standard_normal((signals, 2 * len(t))))
+        w = clean + 10 + np.geomspace(1, 5, signals)[:, None] * noise[:, len(t) :]
+    order = len(exponents) + np.count_nonzero(np.imag(exponents))
+    fit = of.fit_exponentials(w[:, :m], order, t=t[:m], offset=True, shared=True, **options)
+    if forecast:
+        ahead = fit.forecast(AHEAD)
+        return (ahead.lower <= w[:, m:]) & (w[:, m:] <= ahead.upper)
+    truths = {
+        "frequencies": np.imag(exponents) / (2 * np.pi),
+        "dampings": np.real(exponents),
+        "amplitudes": 100,
+        "offset": 10,
+    }
+    hits = []
+    for name, truth in truths.items():
+        errors = getattr(fit.stderr, name)
+        if np.any(errors != 0):  # a held value makes no claim
+            hits.append(covers(getattr(fit, name), errors, truth, m - 2 * order - 1).ravel())
+    return np.concatenate(hits)
+
+
+def modal_case(data: str, exponents: tuple[complex, ...] = DECAYS, **options: Any) -> Case:
+    call = "`forecast`" if options.get("forecast") else "`fit_exponentials(offset=True)`"
+    poles = {DECAYS: "real", RINGING: "auto", TONE: "undamped"}[exponents]
+    return Case(call, data, partial(modes, exponents=exponents, poles=poles, **options), (60, 500))
+
+
+def separable(rng: Generator, m: int) -> Any:
+    """A peak on a baseline."""
+    x, truth = np.linspace(0, 10, m), np.array([4, 1.5, 2, 0.5])
+
+    def basis(parameters: Any) -> Any:
+        return np.c_[np.exp(-(((x - parameters[0]) / parameters[1]) ** 2)), np.ones(m)]
+
+    fit = of.fit_separable(basis, rng.normal(basis(truth) @ truth[2:], 0.1), [4.5, 1])
+    estimates, errors = (np.r_[part.parameters, part.amplitudes] for part in (fit, fit.stderr))
+    return covers(estimates, errors, truth, m - 4)
+
+
 CASES = [
     Case("`regress`", "No weights", regression),
     Case("`regress`", "Weights", partial(regression, weighted=True)),
@@ -167,6 +232,18 @@ CASES = [
     exponential_case("AR(1) noise, 0.9, gaps", colour=(0.9,), gaps=0.2),
     exponential_case('AR(1) noise, 0.5, `"esprit"`', colour=(0.5,), method="esprit"),
     exponential_case('AR(1) noise, 0.9, `noise="white"`', colour=(0.9,), noise="white"),
+    modal_case("Two decays, uneven `t`", uneven=True),
+    modal_case("Two decays, AR(1) noise, 0.5", colour=0.5),
+    modal_case("Two decays, `nonnegative`", nonnegative=True),
+    modal_case("Two decays, `response`", blurred=True),
+    modal_case('Two decays, `response`, `"poisson"`', blurred=True, noise="poisson"),
+    modal_case("Two decays, `shared` by 4 signals", uneven=True, signals=4),
+    modal_case("A damped tone, uneven `t`", RINGING, uneven=True),
+    modal_case("A damped tone, `frequencies`", RINGING, frequencies=[1.5 / np.pi]),
+    modal_case('A tone, `poles="undamped"`', TONE, uneven=True),
+    modal_case("A damped tone", RINGING, forecast=True),
+    modal_case("A damped tone, AR(1) noise, 0.8", RINGING, colour=0.8, forecast=True),
+    Case("`fit_separable`", "A peak on a baseline", separable, (20, 200)),
 ]
 
 

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import hlsvdpropy
+import modes
 import numpy as np
 import orthofit as of
 from harness import Case, against, distance_from, excess_over
@@ -200,3 +201,4 @@ def cases() -> Iterator[Case]:
     yield from (stack_of_decays(2000, 100, (3, 20)), predict(20, 4), predict(300_000, 6))
     for order in 4, 60:
         yield from linear_prediction(order)
+    yield from modes.cases()

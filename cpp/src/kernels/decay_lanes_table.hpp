@@ -26,7 +26,8 @@ struct NoiseScreen {
   LaneDictionary modes;
   bool has_offset;
   // A mode stands out if it lowers the cost by the factor exp(deviance / degrees of freedom) or by
-  // `ample_share` of it, and by at least `least_gain`.
+  // `ample_share` of it, and by at least `least_gain` squared counts. A count is 1, or the least
+  // positive sample if that is less, as it is in counts that were normalised.
   double deviance, ample_share, least_gain;
   double* work;  // aligned; two columns
 };

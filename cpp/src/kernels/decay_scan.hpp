@@ -61,7 +61,9 @@ inline void screen(const NoiseScreen& task, ScreenedLanes& result) {
   const Records records = load_records(task.w, task.weights, residual, weights);
   if (!records.roots) weights = nullptr;
   Vec total{}, mean{}, largest{};
+  Vec one_count = splat(1);
   for (Index t = 0; t < length; ++t) {
+    one_count = select(residual[t] > 0, smaller(residual[t], one_count), one_count);
     largest = larger(abs1(residual[t]), largest);
     if (weights) weights[t] = abs2(weights[t]);
     total += weights ? weights[t] : splat(1);
@@ -78,7 +80,7 @@ inline void screen(const NoiseScreen& task, ScreenedLanes& result) {
   const Vec by_mean = task.has_offset ? 1 / total : Vec{};
   const Vec freedom = records.count - (task.has_offset ? 3 : 2);
   const Vec share = smaller(1 - exp(-task.deviance / freedom), splat(task.ample_share));
-  const Vec least_gain = larger(share * cost, splat(task.least_gain));
+  const Vec least_gain = larger(share * cost, task.least_gain * abs2(one_count));
   Vec best{};
   each_block(task.modes, length, weights,
              [&](Index, const double* entries, const BlockValues& sums, const BlockValues& squares)

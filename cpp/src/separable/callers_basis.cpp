@@ -13,9 +13,9 @@ constexpr double kStepSlack = 100;
 constexpr int kStepTrials = 3;
 // A NaN is recent until the descent has been linearised this many times after it.
 constexpr Index kRecentSteps = 2;
-// One step turns no column by more than about this angle. A decay rate then does not change its
-// sign, nor does a peak move by more than half its width.
-constexpr double kLongestTurn = 0.5;
+// One step turns no column by more than about this angle. A rate or a width then keeps its
+// sign, and a peak moves by a fraction of its width.
+constexpr double kLongestTurn = 0.3;
 // A change of a column's size counts as a turn by this share of it, which bounds every step.
 constexpr double kTurnOfScaling = 1e-3;
 
@@ -199,7 +199,8 @@ BasisColumns CallersBasis<S>::columns(const Vector<double>& parameters, Slopes s
           result.slopes.push_back({i, kReals * j + part, kReals * Index(D.size()) + part, factor});
         }
         D.push_back(all[i].col(j) * unit_scale(size));
-        fastest = std::max(fastest, factor * turning_rate<S>(B.col(j) * column_scales[j], D.back()));
+        fastest =
+            std::max(fastest, factor * turning_rate<S>(B.col(j) * column_scales[j], D.back()));
       }
       if (std::isnormal(fastest)) reach_[i] = kLongestTurn / fastest;
     }

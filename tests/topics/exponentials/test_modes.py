@@ -52,7 +52,9 @@ def test_the_options_combine_as_in_the_reference(kind, rng, flags):
     has_response, has_offset, is_shared, is_complex, has_weights = flags
     exponents, options = KINDS[kind]
     t, response = (EVEN, RESPONSE) if has_response else (UNEVEN, None)
-    clean = modes(rng, exponents, t, (3,) * is_shared, is_complex, RESPONSE if has_response else [1])
+    clean = modes(
+        rng, exponents, t, (3,) * is_shared, is_complex, RESPONSE if has_response else [1]
+    )
     w = clean + 0.3 * has_offset + 0.01 * normal(rng, *clean.shape, is_complex=is_complex)
     options = options | {"t": t, "offset": has_offset, "response": response, "noise": "white"}
     if has_weights:
@@ -96,6 +98,49 @@ def test_exact_data_in_any_units_gives_its_order_and_goes_on(exponents, unit, si
     assert_allclose(fit.predict(unit * 2 * EVEN), signal(2 * EVEN), atol=1e-7 * size)
     assert_allclose(fit.lifetimes, -unit / np.real(exponents), rtol=1e-7)
     assert_allclose(fit.damping_ratios, -np.real(exponents) / np.abs(exponents), rtol=1e-7)
+
+
+NOISES = {
+    "counts": lambda rng, clean: rng.poisson(clean),
+    "a share": lambda rng, clean: clean * (1 + 0.03 * normal(rng, len(clean))),
+}
+
+
+@pytest.mark.parametrize(
+    ("noise", "options"),
+    [("counts", {}), ("counts", {"offset": True}), ("a share", {"poles": "real"})],
+)
+def test_noise_that_follows_a_fast_decay_adds_no_modes(rng, noise, options):
+    t = np.linspace(0, 20, 256)
+    clean = 100 * np.exp(-t / 4) + 500 * np.exp(-t / 0.5)
+    orders = [of.fit_exponentials(NOISES[noise](rng, clean), **options).order for _ in range(8)]
+    assert orders.count(2) >= 6
+
+
+def test_a_tail_of_zeros_adds_no_modes(rng):
+    counts = rng.poisson(500 * 0.925 ** np.arange(256), (8, 256))
+    assert np.median([of.fit_exponentials(signal).order for signal in counts]) == 1
+
+
+def test_the_closest_of_logarithmic_times_add_no_tones(rng):
+    t = np.geomspace(1e-6, 100, 200)
+    w = np.exp(-100 * t) + 0.01 * normal(rng, 15, 200)
+    assert (np.nan_to_num(of.fit_exponentials(w, t=t).frequencies) == 0).all()
+
+
+def test_counts_over_their_peak_are_seen_to_be_scaled(rng):
+    counts = rng.poisson(300 * modes(rng, DECAYS, EVEN, (9,)) + 1)
+    options = {"t": EVEN, "poles": "real", "offset": True, "noise": "poisson"}
+    errors = of.fit_exponentials(counts, 2, **options).stderr.dampings
+    scaled = counts / counts.max()
+    for fit in (of.fit_exponentials(w, 2, **options) for w in (scaled, scaled[0])):
+        assert_allclose(np.ravel(fit.stderr.dampings)[:2], errors[0], rtol=0.3)
+
+
+def test_amplitudes_behind_a_response_do_not_depend_on_the_origin():
+    w = np.convolve(RESPONSE, np.exp(np.outer(EVEN, DECAYS)) @ [3, 6])[:90]
+    fit = of.fit_exponentials(w, 2, t=EVEN - 0.5, response=RESPONSE, poles="real")
+    assert_allclose(fit.amplitudes, [3, 6])
 
 
 def test_even_times_are_a_step_and_an_origin(rng):

@@ -96,6 +96,20 @@ def test_a_step_to_where_the_basis_is_undefined_is_shortened():
     assert_allclose(of.fit_separable(basis, np.exp(-0.01 * X), [5]).parameters, [0.01])
 
 
+def test_a_rate_does_not_jump_past_zero(rng):
+    def chain(rates):
+        first, second = np.exp(-np.outer(rates, X))
+        return np.c_[first, rates[0] / (rates[1] - rates[0]) * (first - second)]
+
+    y = chain([2, 0.3]) @ [1, 3] + 0.005 * normal(rng, len(X))
+    assert_allclose(of.fit_separable(chain, y, [1, 0.1]).parameters, [2, 0.3], rtol=0.03)
+
+
+def test_a_start_without_a_slope_warns():
+    with pytest.warns(RuntimeWarning, match="no slope at init"):
+        of.fit_separable(peaks, np.sin(X), [500, 600, 1, 1])
+
+
 def test_an_exception_of_the_basis_comes_with_its_parameters():
     with pytest.raises(ZeroDivisionError) as caught:
         of.fit_separable(lambda _: 1 / 0, X, [2])
@@ -109,6 +123,7 @@ def test_an_exception_of_the_basis_comes_with_its_parameters():
         ({"basis": lambda p: peaks(p)[1:]}, ValueError, "basis .*60"),
         ({"basis": lambda p: peaks(p) * np.nan}, ValueError, "basis"),
         ({"basis": lambda p: peaks(p) * 1j}, TypeError, "basis is complex"),
+        ({"basis": lambda p: np.float32(peaks(p))}, TypeError, "single precision"),
         ({"jacobian": peaks}, ValueError, "jacobian returned shape"),
         ({"y": np.full(61, np.inf)}, ValueError, r"y\[0\]"),
         ({"y": np.ones((61, 2, 2))}, ValueError, "y has shape"),

@@ -35,7 +35,7 @@ constexpr double kRiseInGap = 3;
 class ModalEstimation {
  public:
   ModalEstimation(const ModalSetting& setting, NoiseWeighting& weighting,
-                  const ExponentialOptions& options, Progress& progress)
+                  std::optional<Index> order, const ExponentialOptions& options, Progress& progress)
       : setting_(setting),
         weighting_(weighting),
         channels_(weighting.channels()),
@@ -43,7 +43,8 @@ class ModalEstimation {
         progress_(progress),
         cost_kind_(weighting.is_plain() && channels_.exact.empty() ? CostKind::callers
                                                                    : CostKind::auxiliary),
-        search_(setting, channels_, progress, cost_kind_) {}
+        search_(setting, channels_, progress,
+                cost_kind_ == CostKind::callers ? order : std::nullopt) {}
 
   ModalFit from_init() { return finished(ModalFit(setting_, channels_, initial_modes())); }
 
@@ -140,7 +141,7 @@ class ModalEstimation {
   ModalSearch reduced_search() const {
     if (!components_) return search_;
     return {unsigned_setting_ ? *unsigned_setting_ : setting_, *components_, progress_,
-            CostKind::auxiliary};
+            std::nullopt};
   }
 
   ModalFit on_all_channels(ModalFit fit) {
@@ -188,7 +189,8 @@ class ModalEstimation {
     if (!mode.has_free_turns) return 0;
     const double choices = 2 * std::max(scanned_turns_, std::abs(mode.turns));
     const double samples = double(setting_.length());
-    return 2 * std::log(std::max(choices, samples)) - (setting_.may_decay() ? std::log(samples) : 0);
+    return 2 * std::log(std::max(choices, samples)) -
+           (setting_.may_decay() ? std::log(samples) : 0);
   }
 
   // An amplitude is determined by one channel, and so pays for the samples of one.
@@ -333,7 +335,7 @@ class ModalEstimation {
 ModalFit modal_estimate(const ModalSetting& setting, NoiseWeighting& weighting,
                         std::optional<Index> order, const ExponentialOptions& options,
                         Progress& progress) {
-  ModalEstimation estimation(setting, weighting, options, progress);
+  ModalEstimation estimation(setting, weighting, order, options, progress);
   if (!options.init.empty()) return estimation.from_init();
   if (order) return estimation.of_order(*order);
   ModalFit fit = estimation.of_best_order();
@@ -342,7 +344,7 @@ ModalFit modal_estimate(const ModalSetting& setting, NoiseWeighting& weighting,
     if (variances.size() == 0 || progress.stopped()) break;
     const Index last_order = fit.order();
     weighting.level_by(variances);
-    fit = ModalEstimation(setting, weighting, options, progress).of_best_order();
+    fit = ModalEstimation(setting, weighting, order, options, progress).of_best_order();
     if (round > 0 && fit.order() == last_order) break;
     variances = changing_levels(fit, weighting, options).variances;
   }

@@ -25,7 +25,9 @@ class ChannelNoises {
   double deviance(const NoiseWeighting& weighting) const {
     double total = 0;
     for (Index j = 0; j < channels_.count(); ++j) {
-      const NoiseFit<S> noise = plain_noise(WeightedNoise<S>(channels_, j, residual_.col(j)));
+      const double least = least_cost(j);
+      const NoiseFit<S> noise =
+          plain_noise(WeightedNoise<S>(channels_, j, residual_.col(j)), least);
       total += noise.criterion(0) + 2 * noise.samples * std::log(weighting.level(j));
     }
     return total;
@@ -78,9 +80,15 @@ class ChannelNoises {
  private:
   static constexpr Index kReals = kRealsPerScalar<S>;
 
-  NoiseFit<S> plain_noise(const WeightedNoise<S>& weighted) const {
-    return fit_noise<S>({{weighted.values, weighted.weights(), {}}}, order_, rounding_,
-                        parameters_);
+  NoiseFit<S> plain_noise(const WeightedNoise<S>& weighted, double least_cost = 0) const {
+    return fit_noise<S>({{weighted.values, weighted.weights(), {}}}, order_,
+                        std::max(rounding_, least_cost), parameters_);
+  }
+
+  double least_cost(Index channel) const {
+    const Vector<S> values = joined_parts<S>(channels_.values.col(channel));
+    const double* const weights = channels_.weights_of(channel).data;
+    return quantisation_cost(Record<S>{values.data(), weights, values.size()});
   }
 
   const Matrix<double>& orthonormal(Index channel) {
@@ -202,7 +210,8 @@ double modal_deviance(const ModalFit& fit, const NoiseWeighting& weighting,
   return ChannelNoises<double>(fit, residual, options).deviance(weighting);
 }
 
-ChangingLevels changing_levels(const ModalFit& fit, const NoiseWeighting& weighting, const NoiseOptions& options) {
+ChangingLevels changing_levels(const ModalFit& fit, const NoiseWeighting& weighting,
+                               const NoiseOptions& options) {
   const bool is_fixed = options.noise == NoiseKind::white || options.noise == NoiseKind::poisson;
   if (is_fixed || !fit.channels().exact.empty() || !is_finite(fit.cost())) return {};
   const Matrix<double> residual = fit.residual();

@@ -100,7 +100,8 @@ Index ModalSearch::breadth(const ModalFit& fit) const {
 
 ModalFit ModalSearch::rough_fit(Exponents start) const {
   ModalFit fit(setting_, channels_, std::move(start));
-  fit.descend(progress_, Stage::steps(kRoughModalSteps).until(kSamePoleMinimum).with(cost_kind_));
+  const CostKind kind = fit.order() == callers_order_ ? CostKind::callers : CostKind::auxiliary;
+  fit.descend(progress_, Stage::steps(kRoughModalSteps).until(kSamePoleMinimum).with(kind));
   if (!setting_.is_nonnegative || !is_finite(fit.cost())) return fit;
   const Exponents modes = fit.modes();
   for (size_t i = 0; i < modes.size(); ++i) {

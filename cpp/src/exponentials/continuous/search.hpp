@@ -11,10 +11,13 @@ namespace orthofit {
 
 class ModalSearch {
  public:
-  // All three must outlive it. The callback sees the costs only if they are the caller's.
+  // All three must outlive it. The callback sees only the costs of fits of `callers_order`.
   ModalSearch(const ModalSetting& setting, const Channels& channels, Progress& progress,
-              CostKind cost_kind)
-      : setting_(setting), channels_(channels), progress_(progress), cost_kind_(cost_kind) {}
+              std::optional<Index> callers_order)
+      : setting_(setting),
+        channels_(channels),
+        progress_(progress),
+        callers_order_(callers_order) {}
 
   // The baseline, and the modes of the known frequencies.
   ModalFit first_fit(const std::vector<double>& frequencies) const;
@@ -54,7 +57,7 @@ class ModalSearch {
   const ModalSetting& setting_;
   const Channels& channels_;
   Progress& progress_;
-  CostKind cost_kind_;
+  std::optional<Index> callers_order_;
 };
 
 // The least that a mode which could be dropped contributes, in peaks of the noise.

@@ -48,7 +48,8 @@ struct ModalSetting {
 
   Index length() const { return tau.size(); }
   double span() const { return sampling.dt * steps; }
-  // The tau of t = 0. A response moves with the times, and the modes behind it count from its start.
+  // The tau of t = 0. A response moves with the times, and the modes behind it count from its
+  // start.
   double origin() const { return response ? 0 : -sampling.t0 / span(); }
   // On even times, the turns of a mode that alternates in sign.
   double nyquist() const { return steps / 2; }

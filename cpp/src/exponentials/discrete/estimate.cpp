@@ -259,10 +259,12 @@ ModeEstimate<S> levelled_estimate(const Signal<S>& signal, const NoiseLevels& le
 template <class S>
 ModeEstimate<S> estimate_of_best_order(Signal<S>& signal, const ExponentialOptions& options,
                                        Progress& progress, Outcome& outcome) {
-  const Signal<S> soft = with_soft_exact_samples(signal);
+  Signal<S> soft = with_soft_exact_samples(signal);
+  soft.least_cost = quantisation_cost(soft.records[0]);
   const ModelFit<S> model = fit_of_best_order(soft, options, progress);
   if (model.levels.change() && !progress.stopped()) {
-    return levelled_estimate(signal, model.levels, NoiseLevels::kMostRevisions, model.order(), options, progress);
+    return levelled_estimate(signal, model.levels, NoiseLevels::kMostRevisions, model.order(),
+                             options, progress);
   }
   if (model.is_coloured() && signal.exact == 0) {
     const Estimation<S> estimation(signal, options, Estimation<S>::Order::chosen, Reach::search,

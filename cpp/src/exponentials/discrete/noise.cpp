@@ -37,7 +37,8 @@ Vector<S> filtered(const InnovationFilter<S>& whitening, Vector<S> values) {
 // White noise, from the cost of a fit to the plain signal.
 template <class S>
 NoiseFit<S> noise_of_cost(const PoleFit<S>& fit) {
-  return white_noise<S>(fit.cost(), fit.signal().freedom(0), rounding_cost(fit));
+  const double rounding = std::max(rounding_cost(fit), fit.signal().least_cost);
+  return white_noise<S>(fit.cost(), fit.signal().freedom(0), rounding);
 }
 
 // What the exact samples add to the cost while they are not yet met.
@@ -87,7 +88,7 @@ double NoiseEstimator<S>::plain_cost(const PoleFit<S>& fit) const {
 template <class S>
 NoiseFit<S> NoiseEstimator<S>::noise_in(const Residuals& residual, const PoleFit<S>& fit,
                                         std::optional<Index> order) const {
-  const double rounding = rounding_cost(fit);
+  const double rounding = std::max(rounding_cost(fit), plain_.least_cost);
   NoiseFit<S> noise = fit_noise(residual, order, rounding, plain_.parameters(fit.order()));
   const double cost = noise.squares + cost_of_exact_samples(plain_, residual[0]);
   noise.samples = plain_.freedom(0);

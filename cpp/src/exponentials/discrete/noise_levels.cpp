@@ -205,20 +205,25 @@ NoiseLevels levels_by_size(const Signal<S>& signal, const S* fitted, const Vecto
   return {variances / variances.mean(), gain};
 }
 
-// That of rounding to the smallest step between neighbours. It is 0 unless some are equal.
+// That of rounding to the smallest step between neighbours. It is 0 unless the data stands still
+// for a whole block, and takes many steps elsewhere, as a square wave does not.
 template <class S>
 double rounding_variance(const Record<S>& record) {
+  constexpr double kFewSteps = 8;
   const auto values = record.data().array();
   const auto steps = (values.tail(record.length - 1) - values.head(record.length - 1)).abs2();
-  if (steps.minCoeff() > 0) return 0;
+  if (record.length <= NoiseLevels::kLeastBlock || steps.minCoeff() > 0) return 0;
   double least = kInfinity;
-  bool has_repeats = false;
+  Index run = 0;
+  Index longest_run = 0;
   for (Index t = 0; t + 1 < record.length; ++t) {
     if (record.weight(t) == 0 || record.weight(t + 1) == 0) continue;
-    has_repeats = has_repeats || steps(t) == 0;
+    run = steps(t) == 0 ? run + 1 : 0;
+    longest_run = std::max(longest_run, run);
     if (steps(t) > 0) least = std::min(least, steps(t));
   }
-  return has_repeats && least < kInfinity ? least / 12 : 0;
+  const bool is_rounded = (values - values(0)).abs2().maxCoeff() > abs2(kFewSteps) * least;
+  return longest_run >= NoiseLevels::kLeastBlock && is_rounded ? least / 12 : 0;
 }
 
 template <class S>
@@ -254,8 +259,16 @@ NoiseLevels finest_noise_levels(const Signal<S>& signal, const S* fitted,
 }
 
 template <class S>
+double quantisation_cost(const Record<S>& record) {
+  const double count = record.weights ? map(record.weight_view()).sum() : double(record.length);
+  return count * rounding_variance(record);
+}
+
+template <class S>
 LevelledSignal<S>::LevelledSignal(const Signal<S>& given, const Vector<double>& variances)
-    : weights_(variances.cwiseInverse()), signal_({record_like(given.records[0])}) {}
+    : weights_(variances.cwiseInverse()), signal_({record_like(given.records[0])}) {
+  signal_.least_cost = quantisation_cost(signal_.records[0]);
+}
 
 // The weights are scaled to at most 1, as the searches expect.
 template <class S>
@@ -273,6 +286,8 @@ template NoiseLevels finest_noise_levels(const Signal<double>&, const double*,
                                          const Autoregression<double>&);
 template NoiseLevels finest_noise_levels(const Signal<Complex>&, const Complex*,
                                          const Autoregression<Complex>&);
+template double quantisation_cost(const Record<double>&);
+template double quantisation_cost(const Record<Complex>&);
 template class LevelledSignal<double>;
 template class LevelledSignal<Complex>;
 

@@ -3,8 +3,8 @@
 // Taken for noise of one level, its loud part would pass for many short modes, and its errors would
 // be wrong. The record is cut into a few blocks, and Bartlett's test compares the variances of the
 // innovations in them. If they differ, the logarithm of the variance is interpolated between the
-// middles of the blocks. Blocks are too coarse for a fast decay, so the choice of an order also tries
-// variances that follow the size of the fit (Carroll and Ruppert, 1988).
+// middles of the blocks. Blocks are too coarse for a fast decay, so the choice of an order also
+// tries variances that follow the size of the fit (Carroll and Ruppert, 1988).
 #pragma once
 
 #include "exponentials/discrete/signal.hpp"
@@ -42,6 +42,11 @@ NoiseLevels noise_levels(const Signal<S>& signal, const S* fitted, const Autoreg
 template <class S>
 NoiseLevels finest_noise_levels(const Signal<S>& signal, const S* fitted,
                                 const Autoregression<S>& noise);
+
+// The cost that such rounding alone would leave. A fit that comes below it, by meeting a run of
+// zeros, has gained nothing.
+template <class S>
+double quantisation_cost(const Record<S>& record);
 
 // A signal without exact samples, with its weights divided by such variances.
 template <class S>

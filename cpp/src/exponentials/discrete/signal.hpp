@@ -62,6 +62,8 @@ struct Signal {
   Index observed = 0;  // the number of samples that are not missing
   Index exact = 0;     // the number of exact samples
   double energy = 0;   // the cost of the fit f = 0
+  // A cost below this counts as this in the choice of an order. See quantisation_cost().
+  double least_cost = 0;
   // An exact sample counts as one of weight stiffness^2, which continuation may lower for a time.
   double stiffness = std::sqrt(kExactWeight);
 
