@@ -160,7 +160,7 @@ def modes(
     else:
         noise = signal.lfilter([1], [1, -colour], rng.standard_normal((signals, 2 * len(t))))
         w = clean + 10 + np.geomspace(1, 5, signals)[:, None] * noise[:, len(t) :]
-    order = len(exponents) + np.count_nonzero(np.imag(exponents))
+    order = sum(2 if exponent.imag else 1 for exponent in exponents)
     fit = of.fit_exponentials(w[:, :m], order, t=t[:m], offset=True, shared=True, **options)
     if forecast:
         ahead = fit.forecast(AHEAD)

@@ -1,6 +1,6 @@
 """The fit of a sum of damped exponentials."""
 
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -138,7 +138,7 @@ def fit_exponentials(
         "response": None if response is None else _response(response),
         "method": as_member(method, "method", _METHODS),
         "poles": as_member(poles, "poles", _POLES),
-        "noise": _COUNTS if are_counts else noise_options(noise, ", 'poisson'"),
+        "noise": _COUNTS if are_counts else noise_options(cast("Any", noise), ", 'poisson'"),
         "init": None if init is None else _start(init, signals.t is not None, dt),
         "iteration": iteration_options(max_iterations, tolerance, callback),
     }
@@ -276,7 +276,8 @@ def _fit_shared(
         fit = counting_iterations("fit_exponentials", fit)
     answer = fit(w, order, weights, **options, continue_on_failure=continues_on_failure(on_failure))
     each: Any = answer["signals"]
-    fields = _stack_fields(each, signals.w.shape[:-1]) | dict(answer["whole"]) | {"shared": True}
+    fields = _stack_fields(each, signals.w.shape[:-1])
+    fields.update(answer["whole"], shared=True)
     fitted = np.argmax(each["status"] == Status.OK)
     count, poles = int(each["mode_count"][fitted]), int(each["order"][fitted])
     fields.update(order=poles, mode_count=count)

@@ -35,9 +35,9 @@ def modes(
     (x, x_errors), (y, y_errors) = frequencies, dampings
     known = np.isfinite(x_errors)
     if known.any():
-        bars = [_BAR_ERRORS * np.nan_to_num(errors[known]) for errors in (y_errors, x_errors)]
+        yerr, xerr = (_BAR_ERRORS * np.nan_to_num(each[known]) for each in (y_errors, x_errors))
         label = f"modes, ± {_BAR_ERRORS} standard errors"
-        ax.errorbar(x[known], y[known], *bars, fmt="o", color="C0", capsize=3, label=label)
+        ax.errorbar(x[known], y[known], yerr, xerr, fmt="o", color="C0", capsize=3, label=label)
     if not known.all():
         ax.plot(x[~known], y[~known], "o", color="C0", fillstyle="none", label="not determined")
     for j, point in enumerate(zip(x, y, strict=True)):
@@ -108,10 +108,10 @@ def forecast(
     parts = channels_of(mean, ())
     for j, (name, values) in enumerate(parts):
         (line,) = ax.plot(t, values, label=f"forecast{name}", zorder=FIT_ZORDER)
-        band = (channels_of(bound, ())[j][1] for bound in bounds)
+        low, high = (channels_of(bound, ())[j][1] for bound in bounds)
         style: dict[str, Any] = {"color": line.get_color(), "alpha": 0.2, "linewidth": 0}
         hidden = "_" if j > 0 else ""  # the legend names the band and the dots only once
-        ax.fill_between(t, *band, label=f"{hidden}{100 * level:.4g}% interval", **style)
+        ax.fill_between(t, low, high, label=f"{hidden}{100 * level:.4g}% interval", **style)
         if past is not None:
             colour = DATA_GREY if len(parts) == 1 else line.get_color()
             samples = channels_of(past[1], ())[j][1]

@@ -188,7 +188,8 @@ def fit_modes(
     def basis(parameters: Array) -> Array:
         B = np.exp(np.outer(times, with_free(parameters, start)))
         if response is not None:
-            B = np.column_stack([np.convolve(response, mode)[: len(times)] for mode in B.T])
+            pulse = np.asarray(response, float)
+            B = np.column_stack([np.convolve(pulse, mode)[: len(times)] for mode in B.T])
         B = np.c_[B.real, -B.imag[:, is_pair]] if is_real else B
         return np.c_[B, np.ones(len(times))] if offset else B
 

@@ -189,6 +189,16 @@ def test_shared_poles_do_not_depend_on_the_units_of_a_signal(rng):
     assert (abs(scaled.dampings - plain.dampings) < 0.1 * plain.stderr.dampings).all()
 
 
+def test_noise_that_many_signals_share_widens_the_errors_of_their_poles(rng):
+    own = modes(rng, DECAYS, UNEVEN, (300,)) * normal(rng, 300, 1) + 0.5 * normal(rng, 300, 90)
+    fit = of.fit_exponentials(
+        own + 0.1 * own[:, :1] * normal(rng, 90), 2, t=UNEVEN, shared=True, poles="real"
+    )
+    apart = of.fit_exponentials(own, 2, t=UNEVEN, shared=True, poles="real")
+    assert (fit.stderr.dampings > 2 * apart.stderr.dampings).all()
+    assert (abs(fit.dampings - DECAYS) < 4 * fit.stderr.dampings).all()
+
+
 def test_many_signals_with_gaps_share_their_poles(rng):
     w = hidden(rng, modes(rng, DECAYS, UNEVEN, (300,)) + 0.3 * normal(rng, 300, 90), 0.2)
     fit = of.fit_exponentials(w, t=UNEVEN, shared=True, poles="real")

@@ -108,8 +108,10 @@ class ModalErrors {
   bool stands_out(size_t i) const {
     const bool is_linear = !modes_[i].has_free_rate() && !modes_[i].has_free_turns;
     if (is_linear) return true;
-    return !is_at_an_edge(i) &&
-           worths_[i] / sharing_ > setting_.noise_peak(modes_[i], amplitudes_.cols());
+    // Shared noise adds to what chance gives along one shape, and not in every channel.
+    const double shared_peak = (sharing_ - 1) * setting_.noise_peak(modes_[i], /*channels=*/1);
+    const double peak = setting_.noise_peak(modes_[i], amplitudes_.cols()) + shared_peak;
+    return !is_at_an_edge(i) && worths_[i] > peak;
   }
 
   Complex coefficient(size_t i, Index channel) const {
