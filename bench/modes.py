@@ -33,7 +33,7 @@ def pixels(count: int, length: int, order: int, *, nonnegative: bool = False) ->
         options: Any = {"offset": True, "poles": "real", "nonnegative": nonnegative}
         return of.fit_exponentials(data, order, t=t, **options).approx
 
-    name = f"fit_exponentials, {count:,} of {length} uneven samples, {order} decays and offset"
+    name = f"fit_exponentials, {count:,} of {length} uneven samples, order {order} and offset"
     name += ", nonnegative" if nonnegative else ""
     return Case(name, ours, excess_over(w, clean), {"curve_fit": peer})
 

@@ -17,24 +17,30 @@ constexpr double kRidgeShare = 0.01;
 SeparableCovariance::SeparableCovariance(const AmplitudeFit& fit, Index parameters,
                                          std::vector<ChannelSpread> spreads, double sharing)
     : fit_(fit), p_(parameters), sharing_(sharing), spreads_(std::move(spreads)) {
+  inverses_.resize(fit.groups.size());
+  for (size_t i = 0; i < inverses_.size(); ++i) {
+    if (!fit.groups[i].is_regular) continue;
+    inverses_[i] = invert_upper(view(fit.groups[i].R.topLeftCorner(fit.n(), fit.n())));
+  }
   if (p_ == 0) return;
   const Index width = fit.groups[0].R.cols();
   const Index q = width - fit.n();
   const Index count = fit.amplitudes.cols();
   RowMatrix<double> J(q * count, p_);
   Matrix<double> unprojected(width, p_);
-  ridge_.setZero(p_);
+  Vector<double> ridge = Vector<double>::Zero(p_);
   for (Index j = 0; j < count; ++j) {
     fit.times_tangent(view(fit.group_of(j).R.rightCols(q)), j, out(unprojected));
-    ridge_ += unprojected.colwise().squaredNorm().transpose();
+    ridge += unprojected.colwise().squaredNorm().transpose();
     J.middleRows(j * q, q) = unprojected.bottomRows(q);
   }
-  ridge_ = (ridge_.array() > 0).select(kCovarianceRidge * ridge_.cwiseSqrt(), 1.0);
-  const Matrix<double> diagonal = ridge_.asDiagonal();
+  ridge = (ridge.array() > 0).select(kCovarianceRidge * ridge.cwiseSqrt(), 1.0);
+  const Matrix<double> diagonal = ridge.asDiagonal();
   Triangle<double> triangle(p_, 0);
   triangle.add(view(diagonal));
   triangle.add(view(J));
-  U_ = map(triangle.R());
+  U_inverse_ = invert_upper<double>(triangle.R());
+  ridge_inverse_ = ridge.asDiagonal() * U_inverse_;
 
   const auto is_like_the_first = [&](const ChannelSpread& spread) {
     return spread.colour.size() == 0 && spread.variance == spreads_[0].variance;
@@ -55,12 +61,12 @@ Matrix<double> SeparableCovariance::orthonormal_jacobian(Index channel) const {
   const Index q = R.cols() - fit_.n();
   Matrix<double> K(q, p_);
   fit_.times_tangent(view(R.bottomRightCorner(q, q)), channel, out(K));
-  solve_upper_adjoint(view(U_), out(K).transposed());
-  return K;
+  return product(K, U_inverse_);
 }
 
-// The error of the combination is alpha^T u1 + gamma^T U dp, and G becomes [alpha; gamma].
-Vector<double> SeparableCovariance::variances(Index channel, Matrix<double> G) const {
+// The error of the combination is alpha^T u1 + gamma^T U dp. There may be very many
+// channels with tiny matrices, so the products are by plain loops.
+Vector<double> SeparableCovariance::variances(Index channel, const Matrix<double>& G) const {
   const AmplitudeFit::Group& group = fit_.group_of(channel);
   const ChannelSpread& spread = spreads_[channel];
   if (!group.is_regular) return Vector<double>::Constant(G.cols(), kNan);
@@ -71,18 +77,17 @@ Vector<double> SeparableCovariance::variances(Index channel, Matrix<double> G) c
     return A.cwiseProduct(B).colwise().sum();
   };
 
-  auto alpha = G.topRows(n);
-  solve_upper_adjoint(view(group.R.topLeftCorner(n, n)), out(alpha));
+  const Matrix<double>& R_inverse = inverses_[&group - fit_.groups.data()];
+  const Matrix<double> alpha = R_inverse.transpose().lazyProduct(G.topRows(n));
   Vector<double> result = is_white ? dots(alpha, alpha)
                                    : dots(alpha, product(spread.colour.topLeftCorner(n, n), alpha));
   result *= spread.variance;
   if (p_ == 0) return result;
 
-  auto gamma = G.bottomRows(p_);
   Matrix<double> coupling(n, p_);
   fit_.times_tangent(view(group.R.topRightCorner(n, q)), channel, out(coupling));
-  multiply<double>(view(coupling).transposed(), view(alpha), out(gamma), subtract_product());
-  solve_upper_adjoint(view(U_), out(gamma));
+  const Matrix<double> by_parameters = G.bottomRows(p_) - coupling.transpose().lazyProduct(alpha);
+  const Matrix<double> gamma = U_inverse_.transpose().lazyProduct(by_parameters);
   const Vector<double> white = dots(gamma, gamma);
   if (pooled_.size() == 0) {
     result += sharing_ * spread.variance * white;
@@ -95,8 +100,7 @@ Vector<double> SeparableCovariance::variances(Index channel, Matrix<double> G) c
         2 * spread.variance * dots(alpha, product(spread.colour.topRightCorner(n, q), along_u2));
   }
 
-  solve_upper(view(U_), out(gamma));
-  const Vector<double> from_ridge = (ridge_.asDiagonal() * gamma).colwise().squaredNorm();
+  const Vector<double> from_ridge = ridge_inverse_.lazyProduct(gamma).colwise().squaredNorm();
   const Vector<double> whole = white + dots(alpha, alpha);
   return (from_ridge.array() <= kRidgeShare * whole.array()).select(result, kNan);
 }

@@ -29,7 +29,7 @@ class SeparableCovariance {
 
   // The variance of g^T (a, parameters) for each column g of G, where a are the amplitudes of one
   // channel. It is NaN if the data does not determine that.
-  Vector<double> variances(Index channel, Matrix<double> G) const;
+  Vector<double> variances(Index channel, const Matrix<double>& G) const;
 
  private:
   // J U^-1
@@ -39,8 +39,9 @@ class SeparableCovariance {
   Index p_;
   double sharing_;
   std::vector<ChannelSpread> spreads_;
-  RowMatrix<double> U_;
-  Vector<double> ridge_;   // U is that of J with the rows diag(ridge) added
+  std::vector<Matrix<double>> inverses_;  // of R11, for each group that is regular
+  Matrix<double> U_inverse_;              // U is that of J with the rows diag(ridge) added
+  Matrix<double> ridge_inverse_;          // diag(ridge) U^-1
   Matrix<double> pooled_;  // the covariance of U dp, or empty if it is a multiple of the identity
 };
 

@@ -58,4 +58,4 @@ def needed(data: Data | None) -> Data:
 
 def observed(data: Array, weights: Array | None) -> Array:
     """A copy of a whole series, with NaN in every gap."""
-    return data.copy() if weights is None else np.where(weights == 0, np.nan, data)
+    return data.copy("K") if weights is None else np.where(weights == 0, np.nan, data)
