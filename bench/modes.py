@@ -33,7 +33,7 @@ def pixels(count: int, length: int, order: int, *, nonnegative: bool = False) ->
         options: Any = {"offset": True, "poles": "real", "nonnegative": nonnegative}
         return of.fit_exponentials(data, order, t=t, **options).approx
 
-    name = f"fit_exponentials, {count:,} of {length} uneven samples, order {order} and offset"
+    name = f"fit_exponentials(offset), {count:,} of {length:,} uneven samples, order {order}"
     name += ", nonnegative" if nonnegative else ""
     return Case(name, ours, excess_over(w, clean), {"curve_fit": peer})
 
@@ -56,7 +56,7 @@ def counts(count: int, length: int) -> Case:
 
     options: Any = {"offset": True, "poles": "real", "response": response, "noise": "poisson"}
     return Case(
-        f"fit_exponentials, {count:,} histograms of {length} counts behind a response",
+        f"fit_exponentials(response), counts, {count:,} of {length:,} bins",
         lambda: of.fit_exponentials(w, 1, t=t, **options).approx,
         excess_over(w, clean),
         {"SciPy": lambda: np.array([model(optimize.leastsq(deviances, typical, x)[0]) for x in w])},
@@ -76,7 +76,7 @@ def shared(count: int, length: int) -> Case:
         return projected(optimize.leastsq(lambda p: (w - projected(p)).ravel(), 1.3 * RATES)[0])
 
     return Case(
-        f"fit_exponentials, 2 decays shared by {count:,} of {length} samples",
+        f"fit_exponentials(shared), 2 decays in {count:,} signals of {length} samples",
         lambda: of.fit_exponentials(w, 2, t=t, shared=True, poles="real").approx,
         excess_over(w, clean),
         {"SciPy with projection": peer},
@@ -99,7 +99,7 @@ def tones(length: int, poles: Any) -> Case:
     start = np.r_[1, 1, frequencies, 0.1, 0.1, [damping, damping] if damping else []]
     kind = "steady" if poles == "undamped" else "damped"
     return Case(
-        f"fit_exponentials, 2 {kind} tones at {length:,} random times",
+        f"fit_exponentials(t), 2 {kind} tones at {length:,} random times",
         lambda: of.fit_exponentials(w, 4, t=t, poles=poles).approx,
         excess_over(w, clean),
         {"curve_fit from the truth": lambda: model(t, *optimize.curve_fit(model, t, w, start)[0])},
@@ -108,5 +108,5 @@ def tones(length: int, poles: Any) -> Case:
 
 def cases() -> Iterator[Case]:
     yield from (pixels(1, 40, 2), pixels(1, 5000, 2), pixels(1000, 32, 1), pixels(1000, 90, 2))
-    yield from (pixels(100, 90, 2, nonnegative=True), counts(300, 128))
+    yield from (pixels(100, 90, 2, nonnegative=True), counts(1, 2000), counts(300, 128))
     yield from (shared(8, 60), shared(2000, 150), tones(300, "undamped"), tones(3000, "auto"))

@@ -4,6 +4,7 @@
 #include "base/weights.hpp"
 #include "exponentials/continuous/pole_start.hpp"
 #include "exponentials/discrete/noise.hpp"
+#include "exponentials/discrete/quantisation.hpp"
 #include "linalg/product.hpp"
 
 namespace orthofit {

@@ -3,6 +3,7 @@
 #include "exponentials/discrete/classical.hpp"
 #include "exponentials/discrete/extrapolation.hpp"
 #include "exponentials/discrete/order.hpp"
+#include "exponentials/discrete/quantisation.hpp"
 #include "exponentials/discrete/search.hpp"
 #include "exponentials/discrete/spare_modes.hpp"
 

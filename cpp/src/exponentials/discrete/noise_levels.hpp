@@ -3,8 +3,7 @@
 // Taken for noise of one level, its loud part would pass for many short modes, and its errors would
 // be wrong. The record is cut into a few blocks, and Bartlett's test compares the variances of the
 // innovations in them. If they differ, the logarithm of the variance is interpolated between the
-// middles of the blocks. Blocks are too coarse for a fast decay, so the choice of an order also
-// tries variances that follow the size of the fit (Carroll and Ruppert, 1988).
+// middles of the blocks.
 #pragma once
 
 #include "exponentials/discrete/signal.hpp"
@@ -19,6 +18,9 @@ struct NoiseLevels {
   // Variances that differ by less than this factor are taken for one. Least squares then loses at
   // most a third of its efficiency.
   static constexpr double kHarmlessRatio = 4;
+  // No variance is taken to be below this share of the largest. Weights over more decades would
+  // leave the loud part of the record too few digits.
+  static constexpr double kLeastShare = 1e-12;
   // The level is revised at most this many times. The first estimate of it comes from a fit that
   // all but ignores the quiet part of the record.
   static constexpr Index kMostRevisions = 4;
@@ -36,17 +38,11 @@ struct NoiseLevels {
 template <class S>
 NoiseLevels noise_levels(const Signal<S>& signal, const S* fitted, const Autoregression<S>& noise);
 
-// The same for the choice of an order: the better of those blocks, and of a constant plus the size
-// of the fit or its square. Data that was rounded to a step has the variance of that rounding too,
-// so a run of zeros does not pass for a stretch without noise.
+// The same for the choice of an order: the better of those blocks and levels_by_size(). A run of
+// zeros does not pass for a stretch without noise; see quantisation.hpp.
 template <class S>
 NoiseLevels finest_noise_levels(const Signal<S>& signal, const S* fitted,
                                 const Autoregression<S>& noise);
-
-// The cost that such rounding alone would leave. A fit that comes below it, by meeting a run of
-// zeros, has gained nothing.
-template <class S>
-double quantisation_cost(const Record<S>& record);
 
 // A signal without exact samples, with its weights divided by such variances.
 template <class S>
