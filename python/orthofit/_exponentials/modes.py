@@ -182,7 +182,8 @@ class ExponentialFit(StackableResult):
             message = f"the model overflows at some t; its record starts at t0 = {self.t0}"
             warnings.warn(message, RuntimeWarning, stacklevel=2)
         values = values.reshape(leading + times.shape)
-        return np.moveaxis(values, -1, self._axis) if times.ndim == 1 else values[()]
+        has_time_elsewhere = times.ndim == 1 and self._axis != -1
+        return np.moveaxis(values, -1, self._axis) if has_time_elsewhere else values[()]
 
     def forecast(self, steps: int, level: float = 0.95) -> Forecast:
         """The next samples, `dt` apart, with bounds that hold each with the probability `level`.
