@@ -48,7 +48,6 @@ EmptySignals::EmptySignals(const ModalSetting& setting, std::optional<Index> ord
   if (!may_be_empty_ || setting.is_complex || !has_few_modes) return;
   if (!suits_lanes(setting.length(), options)) return;
   modes_ = trial_modes();
-  can_screen_ = !modes_.empty();
 }
 
 // The decays come first, since the screen ends when every signal has shown a mode. It is empty if
@@ -89,7 +88,7 @@ const PackedDictionary& EmptySignals::dictionary() const {
 LaneMask EmptySignals::screen(Index first, MatrixView<const double> w,
                               MatrixView<const double> weights, LaneMask lanes, double* approx,
                               const ExponentialReceiver& receive, double* work) const {
-  if (!can_screen_ || lanes == 0) return lanes;
+  if (!can_screen() || lanes == 0) return lanes;
   kernels::NoiseScreen task;
   task.w = w;
   task.weights = weights;
@@ -139,7 +138,7 @@ EmptySignals::Baseline EmptySignals::baseline_of(VectorView<const S> w,
 bool EmptySignals::is_empty(const Baseline& baseline, const ExponentialSummary& fit) const {
   if (!may_be_empty_ || !is_finite(baseline.cost)) return false;
   if (!fit.ok()) return setting_.is_nonnegative || (may_be_zero_ && baseline.cost == 0);
-  if (can_screen_ || !std::isnormal(baseline.cost)) return false;
+  if (can_screen() || !std::isnormal(baseline.cost)) return false;
   const double reals = setting_.is_complex ? 2 : 1;
   const double freedom = reals * (baseline.count - double(2 * fit.poles.size()));
   const double modes = double(fit.modes.size());

@@ -19,7 +19,7 @@ class EmptySignals {
 
   // Whether screen() can tell before any fit, by trying single modes. Otherwise is_empty() tells
   // after it.
-  bool can_screen() const { return can_screen_; }
+  bool can_screen() const { return !modes_.empty(); }
   // The doubles of aligned memory that screen() needs.
   Index work_size() const { return 2 * kernels::kMaxWidth * setting_.length(); }
 
@@ -52,7 +52,6 @@ class EmptySignals {
   const bool tries_tones_;
   const double least_gain_;
   Exponents modes_;
-  bool can_screen_ = false;
   double ample_share_;
   // Most stacks of poles have no signal that needs it.
   mutable std::once_flag is_packed_;

@@ -32,13 +32,11 @@ void LimitedSteps::reset(Triangle<double> triangle, const Vector<double>& point,
   const Index p = point.size();
   limits_ = &limits;
   point_ = point;
-  has_reach_ = reach.size() > 0;
   units_ = std::move(reach);
-  if (!has_reach_) units_.setOnes(p);
   for (Index j = 0; j < p; ++j) map(triangle.rows().col(j)) *= units_[j];
   R_ = map(triangle.R());
   z_ = map(triangle.Z().col(0));
-  free_.reset(triangle, has_reach_ ? DampingScale::uniform : DampingScale::column_norms);
+  free_.reset(triangle, DampingScale::uniform);
 
   rows_.clear();
   const auto add = [&](Index low, Index high, double slack) {
@@ -109,7 +107,7 @@ Proposal LimitedSteps::limited_proposal(double damping) {
 Proposal LimitedSteps::propose(double damping) {
   if (point_.size() == 0) return {0, 0};
   Proposal proposal = limited_proposal(damping);
-  while (has_reach_ && step_.cwiseAbs().maxCoeff() > 1 && is_finite(damping)) {
+  while (step_.cwiseAbs().maxCoeff() > 1 && is_finite(damping)) {
     const double curvature = proposal.decrease / proposal.squared_length;
     damping = std::max(kReachDamping * damping, curvature / kReachDamping);
     proposal = limited_proposal(damping);

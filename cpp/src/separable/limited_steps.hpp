@@ -15,7 +15,7 @@ Vector<double> within(const ParameterLimits& limits, Vector<double> parameters);
 
 class LimitedSteps {
  public:
-  // `triangle` is that of [J r] at the point. `reach` is as in SeparableModel, and may be empty.
+  // `triangle` is that of [J r] at the point. `reach` is as in SeparableModel.
   void reset(Triangle<double> triangle, const Vector<double>& point, const ParameterLimits& limits,
              Vector<double> reach);
   // The damping is raised if the step would go beyond its reach.
@@ -42,7 +42,6 @@ class LimitedSteps {
   std::vector<Limit> rows_;
   RowMatrix<double> R_;  // with the parameters in units of their reach, as is the step
   Vector<double> z_, point_, units_, step_;
-  bool has_reach_ = false;
   DampedSteps<double> free_;
 };
 

@@ -45,9 +45,8 @@ class SeparableModel {
 
   // Entries that are not finite mean that the model is not defined there.
   virtual BasisColumns columns(const Vector<double>& parameters, Slopes slopes) const = 0;
-  // For each parameter, the longest step over which B is still roughly linear. It is empty if that
-  // is not known.
-  virtual Vector<double> reach(const Vector<double>& /*parameters*/) const { return {}; }
+  // For each parameter, the longest step over which B is still roughly linear.
+  virtual Vector<double> reach(const Vector<double>& parameters) const = 0;
 
   ParameterLimits limits;
   // The amplitudes from this one on must not be negative.

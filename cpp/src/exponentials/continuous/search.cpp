@@ -17,6 +17,7 @@ constexpr Index kWideBreadth = 4;
 constexpr Index kNarrowBreadth = 2;
 // A candidate is tried if it promises at least this share of what the best does, for each pole.
 constexpr double kPromisingShare = 0.4;
+// A record is short if its residual has fewer degrees of freedom than this.
 constexpr double kShortFreedom = 50;
 // An exchange is repeated at most this many times, and once more for each mode.
 constexpr Index kSpareExchanges = 2;

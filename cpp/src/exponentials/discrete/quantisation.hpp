@@ -10,8 +10,8 @@ namespace orthofit {
 // still for many samples, and takes many steps elsewhere, as a square wave does not.
 template <class S>
 double rounding_variance(const Record<S>& record) {
-  constexpr Index kLongRun = 16;
-  constexpr double kFewSteps = 8;
+  constexpr Index kLongRun = 16;   // enough to fill a block of NoiseLevels
+  constexpr double kFewSteps = 8;  // a range of no more steps is taken for exact levels
   const auto values = record.data().array();
   const auto steps = (values.tail(record.length - 1) - values.head(record.length - 1)).abs2();
   if (record.length <= kLongRun || steps.minCoeff() > 0) return 0;

@@ -64,8 +64,8 @@ class SizeClasses {
 template <class S>
 NoiseLevels levels_by_size(const Signal<S>& signal, const S* fitted, const Vector<S>& innovations) {
   constexpr double kAsCounts = 0.5, kAsShare = 1;  // powers of the square of the fit
-  constexpr double kFloorStep = 8;
-  constexpr double kParameters = 2;  // the floor and the power
+  constexpr double kFloorStep = 8;                 // between the floors that are tried
+  constexpr double kParameters = 2;                // the floor and the power
   const Record<S>& record = signal.records[0];
   Eigen::ArrayXd sizes = Vector<S>::Map(fitted, record.length).array().abs2();
   if (signal.observed < NoiseLevels::kLeastBlock || !std::isnormal(sizes.maxCoeff())) return {};
