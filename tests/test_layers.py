@@ -41,6 +41,8 @@ TOPIC_OF_PART = {
     "projections": "least_squares",
     "regularised": "least_squares",
     "spline": "regression",
+    "kernel_regression": "regression",
+    "kernel_pca": "low_rank",
     "streams": "recursive",
 }
 

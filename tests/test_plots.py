@@ -95,7 +95,7 @@ def test_a_curve_spans_the_points_that_count():
 def test_many_points_are_thinned():
     x = np.arange(300_000.0)
     fit = of.fit_line(x, 2 * x, y_weights=3)
-    assert len(pickle.dumps(fit)) < 200_000
+    assert len(pickle.dumps(fit)) < fit.residuals.nbytes + fit.inliers.nbytes + 200_000
     points = lines(draw(fit))["data (10,000 rows)"]
     assert_array_equal(points[[0, -1]], [[0, 0], [x[-1], 2 * x[-1]]])
 

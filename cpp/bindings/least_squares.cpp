@@ -18,6 +18,13 @@ struct Convert<HermitianView> : AnnotatedAsArray {
   }
 };
 
+void describe(Fields& fields, LinearConstraints& constraints) {
+  fields.option("lower", constraints.lower);
+  fields.option("upper", constraints.upper);
+  fields.option("C", constraints.C);
+  fields.option("d", constraints.d);
+}
+
 // One problem and a stack have options of the same names, though not all of the same types.
 template <class Options>
 void add_lstsq_options(Fields& fields, Options& options) {
@@ -26,6 +33,7 @@ void add_lstsq_options(Fields& fields, Options& options) {
   fields.option("cov", options.cov);
   fields.option("rcond", options.rcond);
   fields.option("scale_columns", options.scale_columns);
+  fields.option("constraints", options.constraints);
 }
 
 void describe(Fields& fields, LstsqOptions& options) { add_lstsq_options(fields, options); }
@@ -33,6 +41,7 @@ void describe(Fields& fields, LstsqOptions& options) { add_lstsq_options(fields,
 template <class S>
 void describe(Fields& fields, compiled::LstsqStack<S>& stack) {
   add_lstsq_options(fields, stack);
+  fields.option("groups", stack.groups);
 }
 
 void describe(Fields& fields, PinvOptions& options) {
@@ -69,8 +78,8 @@ WithAmbiguous<LstsqFit<S>> lstsq(MatrixView<const S> A, const RightSides<S>& y,
   const auto solve = [&] {
     return compiled::lstsq(A, y, options, fit.x.matrix(), fit.rss.data(), &found.ambiguous);
   };
-  const bool factors_noise_matrix = options.weight_matrix || options.cov;
-  fit.summary = factors_noise_matrix ? compute(solve) : compute(qr_operations(A, y.cols), solve);
+  const bool may_be_long = options.weight_matrix || options.cov || options.constraints;
+  fit.summary = may_be_long ? compute(solve) : compute(qr_operations(A, y.cols), solve);
   raise_unless_ok(fit.summary);
   return found;
 }

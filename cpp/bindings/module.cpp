@@ -1,6 +1,7 @@
 // The extension orthofit._core. common/functions.hpp explains how a function is bound.
 #include <pthread.h>
 
+#include "common/groups.hpp"
 #include "common/locked.hpp"
 #include "common/noise.hpp"
 #include "common/solving.hpp"
@@ -37,11 +38,13 @@ PYBIND11_MODULE(_core, python_module) {
   module.define("set_threads", {"count"}, set_threads);
 
   bind_noise(module);
+  bind_groups(module);
   bind_least_squares(module);
   bind_regression(module);
   bind_total_least_squares(module);
   bind_recursive(module);
   bind_low_rank(module);
+  bind_kernel_methods(module);
   bind_geometry(module);
   bind_separable(module);
   bind_exponentials(module);

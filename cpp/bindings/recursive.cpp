@@ -41,6 +41,7 @@ void describe(Fields& fields, RlsSnapshot<S>& state) {
 void describe(Fields& fields, RollingOptions& options) {
   fields.option("min_rows", options.min_rows);
   fields.option("drop_missing", options.drop_missing);
+  fields.option("weights", options.weights);
 }
 
 void describe(Fields& fields, AccumulatorState& state) {
@@ -358,10 +359,10 @@ struct AccumulatorMethods {
     const Accumulator rows = copy(self);
     WithAmbiguous<TlsFit<double>> found;
     TlsFit<double>& fit = found.answer;
-    fit.allocate({several, rows.k()}, rows.n(), options);
+    fit.allocate({several, rows.k()}, rows.count(), rows.n(), options);
     fit.summary = compute([&] {
       found.ambiguous = rows.ambiguous_columns();
-      return rows.tls(options, fit.x.matrix(), fit.singular_values.data());
+      return rows.tls(options, fit.x.matrix(), fit.singular_values.data(), fit.triangle());
     });
     raise_unless_ok(fit.summary);
     return found;

@@ -2,6 +2,7 @@
 // fields are part of the stored format.
 #include "orthofit/compiled/regression.hpp"
 
+#include "common/groups.hpp"
 #include "common/linear.hpp"
 #include "orthofit/compiled/spline.hpp"
 #include "topics.hpp"
@@ -15,6 +16,11 @@ void describe(Fields& fields, RegressionOptions& options) {
   fields.option("known_variance", options.known_variance);
   fields.option("drop_missing", options.drop_missing);
   fields.option("scale_columns", options.scale_columns);
+  fields.option("errors", options.errors);
+  fields.option("lags", options.lags);
+  fields.option("clusters", options.clusters);
+  fields.option("robust", options.robust);
+  fields.option("groups", options.groups);
 }
 
 void describe(Fields& fields, IntervalOptions& options) {
@@ -41,6 +47,11 @@ void describe(Fields& fields, RegressionModel& model) {
   fields.add("noise", model.noise);
   fields.add("factor", model.factor);
   fields.add("kernel", model.kernel);
+  // Formats before 7 lack these.
+  fields.option("residual_freedom", model.residual_freedom);
+  fields.option("tested", model.tested);
+  fields.option("test_freedom", model.test_freedom);
+  fields.option("f_statistic", model.f_statistic);
 }
 
 // A count for each column of y: an array, or an int if y is a vector.
@@ -102,7 +113,7 @@ using Models = std::vector<RegressionModel>;
 // The models of a result. They stay on this side, so that a small prediction converts nothing.
 struct FittedModels {
   Models models;
-  Sides sides;  // of y
+  Sides sides;  // of y, or with groups, of all their columns
 
   const RegressionModel& first() const { return models[0]; }
 };
@@ -121,17 +132,61 @@ std::unique_ptr<FittedModels> restored_models(Models models, bool has_columns) {
 Models stored_models(const FittedModels* self) { return self->models; }
 bool adds_intercept(const FittedModels* self) { return self->first().intercept; }
 bool is_polynomial(const FittedModels* self) { return self->first().polynomial; }
-bool has_known_variance(const FittedModels* self) { return std::isinf(self->first().freedom); }
+
+// For each column, those of its model.
+struct ModelLevels {
+  Array<double> noise, freedom;
+
+  void describe(Fields& fields) {
+    fields.add("noise", noise);
+    fields.add("freedom", freedom);
+  }
+};
+
+ModelLevels model_levels(const FittedModels* self) {
+  ModelLevels levels{self->sides.array<double>(), self->sides.array<double>()};
+  compiled::model_levels(self->models, levels.noise.data(), levels.freedom.data());
+  return levels;
+}
+
+struct ModelTests {
+  Array<double> adjusted_r2, f_statistic, f_p_value;
+
+  void describe(Fields& fields) {
+    fields.add("adjusted_r2", adjusted_r2);
+    fields.add("f_statistic", f_statistic);
+    fields.add("f_p_value", f_p_value);
+  }
+};
+
+ModelTests model_tests(const FittedModels* self, const std::vector<double>& r2) {
+  if (Index(r2.size()) != self->sides.k) throw std::invalid_argument("the stored model is damaged");
+  ModelTests tests;
+  for (Array<double>* values : {&tests.adjusted_r2, &tests.f_statistic, &tests.f_p_value}) {
+    *values = self->sides.array<double>();
+  }
+  compute([&] {
+    compiled::model_tests(self->models, r2.data(), tests.adjusted_r2.data(),
+                          tests.f_statistic.data(), tests.f_p_value.data());
+  });
+  return tests;
+}
 
 struct RegressionFit {
   Array<double> coef, std_errors, residuals;
   PerSide sigma, r2, rss;
-  CountPerSide rank, count;
+  CountPerSide rank, count, status;
+  std::optional<Array<bool>> inliers;
   std::unique_ptr<FittedModels> fitted;
 
   // Takes what regress or polyfit returned.
-  void complete(RegressionColumns& found, const Sides& sides) {
+  void complete(RegressionColumns& found, const RightSides<double>& y, bool has_groups) {
     raise_unless_ok(found);
+    const Sides sides{y.sides.several || has_groups, Index(found.sigma.size())};
+    if (!found.inliers.empty()) {
+      inliers = y.sides.array<bool>(y.rows);
+      std::copy(found.inliers.begin(), found.inliers.end(), inliers->data());
+    }
     const Index n = found.models[0].n;
     const auto coefficients = [&](const std::vector<double>& values) {
       Array<double> array = sides.array<double>(n);
@@ -155,6 +210,9 @@ struct RegressionFit {
     rss = numbers(found.rss);
     rank = counts(found.rank);
     count = counts(found.count);
+    found.statuses.resize(sides.several ? sides.k : found.statuses.size());
+    status.object = sides.several ? Array<Status>::copied({sides.k}, found.statuses.data()).object()
+                                  : py::int_(found.statuses.empty() ? 0 : int(found.statuses[0]));
     fitted = std::make_unique<FittedModels>(FittedModels{std::move(found.models), sides});
   }
 
@@ -167,30 +225,33 @@ struct RegressionFit {
     fields.add("rank", rank);
     fields.add("count", count);
     fields.add("residuals", residuals);
+    fields.add("status", status);
+    fields.add("_inliers", inliers);
     fields.add("_fitted", fitted);
   }
 };
 
 WithAmbiguous<RegressionFit> regress(MatrixView<const double> X, const RightSides<double>& y,
-                                     const RegressionOptions& options) {
+                                     const RegressionOptions& options, const StackOptions& stack) {
   WithAmbiguous<RegressionFit> result;
   RegressionFit& fit = result.answer;
   fit.residuals = y.sides.array<double>(y.rows);
   const MatrixView<double> residuals = fit.residuals.matrix();
-  RegressionColumns found = compute([&] { return compiled::regress(X, y, options, residuals); });
-  fit.complete(found, y.sides);
+  RegressionColumns found =
+      compute([&] { return compiled::regress(X, y, options, residuals, stack); });
+  fit.complete(found, y, options.groups);
   result.ambiguous = std::move(found.ambiguous_columns);
   return result;
 }
 
 RegressionFit polyfit(VectorView<const double> t, const RightSides<double>& y, Index degree,
-                      const RegressionOptions& options) {
+                      const RegressionOptions& options, const StackOptions& stack) {
   RegressionFit fit;
   fit.residuals = y.sides.array<double>(y.rows);
   const MatrixView<double> residuals = fit.residuals.matrix();
   RegressionColumns found =
-      compute([&] { return compiled::polyfit(t, y, degree, options, residuals); });
-  fit.complete(found, y.sides);
+      compute([&] { return compiled::polyfit(t, y, degree, options, residuals, stack); });
+  fit.complete(found, y, options.groups);
   return fit;
 }
 
@@ -215,10 +276,33 @@ double prediction_operations(const FittedModels* self, Index rows) {
   return double(rows) * n * (n + kDoubleDoubleCost * double(self->sides.k));
 }
 
-Array<double> predict(const FittedModels* self, MatrixView<const double> X) {
-  Array<double> values = self->sides.array<double>(X.rows);
-  compute(prediction_operations(self, X.rows),
-          [&] { compiled::predict(self->models, X, values.data()); });
+// With groups, each row takes the fit of its own, and y had k columns.
+struct OwnGroups {
+  const Groups* groups = nullptr;
+  Index k = 1;
+
+  Array<double> array_for(const FittedModels* self, Index rows) const {
+    return groups ? Array<double>::empty({rows, k}) : self->sides.array<double>(rows);
+  }
+
+  void predict(const FittedModels* self, MatrixView<const double> X, double* values,
+               double* half_widths, const IntervalOptions& options) const {
+    compute(prediction_operations(self, X.rows), [&] {
+      if (groups)
+        return compiled::predict(self->models, X, *groups, k, values, half_widths, options);
+      compiled::predict(self->models, X, values, half_widths, options);
+    });
+  }
+
+  void describe(Fields& fields) {
+    fields.option("groups", groups);
+    fields.option("k", k);
+  }
+};
+
+Array<double> predict(const FittedModels* self, MatrixView<const double> X, const OwnGroups& own) {
+  Array<double> values = own.array_for(self, X.rows);
+  own.predict(self, X, values.data(), nullptr, {});
   return values;
 }
 
@@ -232,22 +316,19 @@ struct Intervals {
 };
 
 Intervals intervals(const FittedModels* self, MatrixView<const double> X,
-                    const IntervalOptions& options) {
-  const Index k = self->sides.k;
+                    const IntervalOptions& options, const OwnGroups& own) {
   Intervals bounds;
-  bounds.lower = self->sides.array<double>(X.rows);
-  bounds.upper = self->sides.array<double>(X.rows);
+  bounds.lower = own.array_for(self, X.rows);
+  bounds.upper = own.array_for(self, X.rows);
   double* const lower = bounds.lower.data();
   double* const upper = bounds.upper.data();
-  compute(prediction_operations(self, X.rows), [&] {
-    compiled::predict(self->models, X, lower, upper, options);
-    for (Index i = 0; i < X.rows * k; ++i) {
-      const double centre = lower[i];
-      const double half_width = upper[i];
-      lower[i] = centre - half_width;
-      upper[i] = centre + half_width;
-    }
-  });
+  own.predict(self, X, lower, upper, options);
+  for (Index i = 0, count = bounds.lower.size(); i < count; ++i) {
+    const double centre = lower[i];
+    const double half_width = upper[i];
+    lower[i] = centre - half_width;
+    upper[i] = centre + half_width;
+  }
   return bounds;
 }
 
@@ -274,12 +355,19 @@ Array<double> evaluate_spline(const StoredSpline& stored, MatrixView<const doubl
 }  // namespace
 
 void bind_regression(Scope& module) {
+  module.define_enum<StandardErrors>("StandardErrors", {{"classical", StandardErrors::classical},
+                                                        {"hc0", StandardErrors::hc0},
+                                                        {"hc1", StandardErrors::hc1},
+                                                        {"hc2", StandardErrors::hc2},
+                                                        {"hc3", StandardErrors::hc3},
+                                                        {"hac", StandardErrors::hac}});
   Scope fitted = module.define_class<FittedModels>("FittedModels");
   fitted.define("restored", {"models", "has_columns"}, restored_models);
   fitted.define("stored", {"self"}, stored_models);
   fitted.define("adds_intercept", {"self"}, adds_intercept);
   fitted.define("is_polynomial", {"self"}, is_polynomial);
-  fitted.define("has_known_variance", {"self"}, has_known_variance);
+  fitted.define("levels", {"self"}, model_levels);
+  fitted.define("tests", {"self", "r2"}, model_tests);
   fitted.define("p_values", {"self", "coef", "stderr"}, p_values);
   fitted.define("covariances", {"self", "stderr"}, covariances);
   fitted.define("predict", {"self", "X"}, predict);

@@ -10,6 +10,7 @@ void bind_regression(Scope& module);
 void bind_total_least_squares(Scope& module);
 void bind_recursive(Scope& module);
 void bind_low_rank(Scope& module);
+void bind_kernel_methods(Scope& module);  // which regression and low_rank share
 void bind_geometry(Scope& module);
 void bind_separable(Scope& module);
 void bind_exponentials(Scope& module);

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     )
     from ._geometry.ellipsoid import fit_ellipsoid, fit_sphere
     from ._geometry.quadric import QuadricResult, fit_quadric
-    from ._geometry.surfaces import EllipsoidResult, SphereResult
+    from ._geometry.surfaces import EllipsoidErrors, EllipsoidResult, SphereErrors, SphereResult
     from ._least_squares.lstsq import LstsqResult, lstsq
     from ._least_squares.nnls import NnlsResult, nnls
     from ._least_squares.projections import (
@@ -36,12 +36,14 @@ if TYPE_CHECKING:
         ridge,
         tradeoff,
     )
+    from ._low_rank.kernel_pca import KernelPcaResult, kernel_pca
     from ._low_rank.lra import LraResult, lra
     from ._low_rank.nmf import NmfResult, nmf
     from ._noise import Noise
     from ._recursive.accumulator import Accumulator
     from ._recursive.rls import RLS, RLSRun, rank1_update
     from ._recursive.rolling import RollingResult, rolling_lstsq
+    from ._regression.kernel_regression import KernelRegressionResult, kernel_regression
     from ._regression.regression import polyfit, regress
     from ._regression.result import RegressionResult
     from ._regression.spline import ThinPlateSpline, thin_plate_spline
@@ -67,11 +69,14 @@ __all__ = [
     "AmbiguousColumnWarning",
     "Comparison",
     "ConvergenceWarning",
+    "EllipsoidErrors",
     "EllipsoidResult",
     "ExponentialFit",
     "Forecast",
     "GcdResult",
     "Hankel",
+    "KernelPcaResult",
+    "KernelRegressionResult",
     "LeastNormResult",
     "LineResult",
     "LinearPrediction",
@@ -97,6 +102,7 @@ __all__ = [
     "SeparableErrors",
     "SeparableFit",
     "SlraResult",
+    "SphereErrors",
     "SphereResult",
     "Status",
     "Structure",
@@ -117,6 +123,8 @@ __all__ = [
     "from_linear_prediction",
     "get_threads",
     "identify",
+    "kernel_pca",
+    "kernel_regression",
     "least_norm",
     "lra",
     "lstsq",

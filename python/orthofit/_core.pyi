@@ -17,6 +17,11 @@ class NoiseKind(Enum):
     autoregressive = 2
     poisson = 3
 
+class Loss(Enum):
+    squared = 0
+    huber = 1
+    tukey = 2
+
 class MuRule(Enum):
     gcv = 0
     loo = 1
@@ -24,6 +29,18 @@ class MuRule(Enum):
     gcv_global = 3
     loo_global = 4
     lcurve_global = 5
+
+class StandardErrors(Enum):
+    classical = 0
+    hc0 = 1
+    hc1 = 2
+    hc2 = 3
+    hc3 = 4
+    hac = 5
+
+class KernelKind(Enum):
+    gaussian = 0
+    polynomial = 1
 
 class QuadricMethod(Enum):
     geometric = 0
@@ -97,9 +114,12 @@ class EllipsoidFitSurfaceStack(TypedDict):
     stop_reason: Array
     status: Array
     unique: Array
+    sigma: Array | None
+    _inliers: Array | None
     center: Array
     semi_axes: Array
     axes: Array
+    _errors: Array | None
 
 class EllipsoidFitSurfaceSummary(TypedDict):
     cost: float
@@ -108,14 +128,18 @@ class EllipsoidFitSurfaceSummary(TypedDict):
     stop_reason: str
     history: Array
     unique: bool
+    sigma: float | None
+    _inliers: Array | None
     center: Array
     semi_axes: Array
     axes: Array
+    _errors: Array | None
 
 class EllipsoidOptions(TypedDict):
     method: NotRequired[QuadricMethod | None]
     penalty: NotRequired[float | None]
     init: NotRequired[EllipsoidView | None]
+    robust: NotRequired[RobustOptions | None]
     iteration: NotRequired[IterationOptions | None]
 
 class EllipsoidView(TypedDict):
@@ -143,6 +167,14 @@ class FittedLine(TypedDict):
     stderr: Array
     covariance: Array
     cost: float
+    residuals: Array
+    sigma: float | None
+    _inliers: Array | None
+
+class FittedLines(TypedDict):
+    lines: LineArrays
+    residuals: Array
+    inliers: Array | None
 
 class GcdSummary(TypedDict):
     cost: float
@@ -185,10 +217,60 @@ class IterationSummary(TypedDict):
     stop_reason: str
     history: Array
 
+class KernelModel(TypedDict):
+    degree: int
+    width: float
+    origin: Array
+    sites: Array
+    coefficients: Array
+    offsets: Array
+
+class KernelOptions(TypedDict):
+    kind: NotRequired[KernelKind | None]
+    width: NotRequired[float | None]
+    degree: NotRequired[int | None]
+
+class KernelPcaSummary(TypedDict):
+    P: Array
+    singular_values: Array
+    width: float
+    unique: bool
+    _model: KernelModel
+
+class KernelRegressionFit(TypedDict):
+    width: float
+    smoothing: float
+    rss: FloatOrArray
+    residuals: Array
+    _model: KernelModel
+
 class LeastNormFit(TypedDict):
     x: Array
     multipliers: Array
     rank: int
+
+class LineArrays(TypedDict):
+    intercept: Array
+    slope: Array
+    stderr: Array
+    covariance: Array
+    cost: Array
+    sigma: Array | None
+    status: Array
+
+class LineOptions(TypedDict):
+    x_weights: NotRequired[Array | None]
+    y_weights: NotRequired[Array | None]
+    correlation: NotRequired[Array | None]
+    first_order: NotRequired[bool | None]
+    drop_missing: NotRequired[bool | None]
+    robust: NotRequired[RobustOptions | None]
+
+class LinearConstraints(TypedDict):
+    lower: NotRequired[Array | None]
+    upper: NotRequired[Array | None]
+    C: NotRequired[Array | None]
+    d: NotRequired[Array | None]
 
 class LinearPrediction(TypedDict):
     predictor: Array
@@ -255,6 +337,15 @@ class ModeArrays(TypedDict):
     dampings: Array
     amplitudes: Array
     phases: Array
+
+class ModelLevels(TypedDict):
+    noise: Array
+    freedom: Array
+
+class ModelTests(TypedDict):
+    adjusted_r2: Array
+    f_statistic: Array
+    f_p_value: Array
 
 class MultiobjectiveFit(TypedDict):
     x: Array
@@ -333,6 +424,8 @@ class RegressionFit(TypedDict):
     rank: Any
     count: Any
     residuals: Array
+    status: Any
+    _inliers: Array | None
     _fitted: FittedModels
 
 class RegressionModel(TypedDict):
@@ -353,6 +446,10 @@ class RegressionModel(TypedDict):
     noise: Array
     factor: Array
     kernel: Array
+    residual_freedom: NotRequired[float | None]
+    tested: NotRequired[float | None]
+    test_freedom: NotRequired[float | None]
+    f_statistic: NotRequired[Array | None]
 
 class RidgeFit(TypedDict):
     x: Array
@@ -379,6 +476,11 @@ class RlsSnapshot(TypedDict):
     evidence: Array
     shape: Sequence[int]
     outputs: int | None
+
+class RobustOptions(TypedDict):
+    loss: NotRequired[Loss | None]
+    sigma: NotRequired[float | None]
+    seed: NotRequired[int | None]
 
 class RollingFits(TypedDict):
     x: Array
@@ -468,12 +570,16 @@ class SphereFit(TypedDict):
     stop_reason: str
     history: Array
     unique: bool
+    sigma: float | None
+    _inliers: Array | None
     center: Array
     radius: float
+    _errors: Array
 
 class SphereOptions(TypedDict):
     penalty: NotRequired[float | None]
     init: NotRequired[SphereView | None]
+    robust: NotRequired[RobustOptions | None]
     iteration: NotRequired[IterationOptions | None]
 
 class SphereStackFit(TypedDict):
@@ -483,8 +589,11 @@ class SphereStackFit(TypedDict):
     stop_reason: Array
     status: Array
     unique: Array
+    sigma: Array | None
+    _inliers: Array | None
     center: Array
     radius: Array
+    _errors: Array
 
 class SphereView(TypedDict):
     center: Array
@@ -550,6 +659,8 @@ class TlsFit(TypedDict):
     cost: float
     unique: bool
     singular_values: Array
+    _R: Array | None
+    _rows: int
 
 class TlsStackFit(TypedDict):
     x: Array
@@ -557,6 +668,7 @@ class TlsStackFit(TypedDict):
     unique: Array
     singular_values: Array
     status: Array
+    _R: Array | None
 
 class TradeoffCurve(TypedDict):
     mu: Array
@@ -626,6 +738,7 @@ def lstsq(
     cov: Array | None = None,
     rcond: float | None = None,
     scale_columns: bool | None = None,
+    constraints: LinearConstraints | None = None,
 ) -> WithAmbiguousLstsqFit: ...
 def lstsq_single(
     A: Array,
@@ -637,6 +750,7 @@ def lstsq_single(
     cov: Array | None = None,
     rcond: float | None = None,
     scale_columns: bool | None = None,
+    constraints: LinearConstraints | None = None,
 ) -> WithAmbiguousLstsqFit: ...
 def lstsq_stack(
     A: Array,
@@ -647,9 +761,12 @@ def lstsq_stack(
     cov: Array | None = None,
     rcond: float | None = None,
     scale_columns: bool | None = None,
+    constraints: LinearConstraints | None = None,
+    groups: Groups | None = None,
     continue_on_failure: bool | None = None,
     shape: Sequence[int] | None = None,
     progress: Callable[[int], None] | None = None,
+    name_of: Callable[[int], str] | None = None,
 ) -> WithAmbiguousMaskLstsqStackFit: ...
 def least_norm(
     A: Array, y: Array, *, scale_columns: bool | None = None
@@ -663,6 +780,7 @@ def pinv(
     cov: Array | None = None,
     rcond: float | None = None,
     scale_columns: bool | None = None,
+    constraints: LinearConstraints | None = None,
     mu: float | None = None,
 ) -> WithAmbiguousArray: ...
 def pinv_stack(
@@ -673,10 +791,12 @@ def pinv_stack(
     cov: Array | None = None,
     rcond: float | None = None,
     scale_columns: bool | None = None,
+    constraints: LinearConstraints | None = None,
     mu: float | None = None,
     continue_on_failure: bool | None = None,
     shape: Sequence[int] | None = None,
     progress: Callable[[int], None] | None = None,
+    name_of: Callable[[int], str] | None = None,
 ) -> WithAmbiguousMaskArray: ...
 def project(
     A: Array,
@@ -687,6 +807,7 @@ def project(
     cov: Array | None = None,
     rcond: float | None = None,
     scale_columns: bool | None = None,
+    constraints: LinearConstraints | None = None,
 ) -> WithAmbiguousArray: ...
 def qr(A: Array, *, scale_columns: bool | None = None) -> WithAmbiguousQrFactorisation: ...
 def qr_solve(factors: QrFactors, y: Array) -> Array: ...
@@ -722,6 +843,15 @@ def regress(
     known_variance: bool | None = None,
     drop_missing: bool | None = None,
     scale_columns: bool | None = None,
+    errors: StandardErrors | None = None,
+    lags: int | None = None,
+    clusters: Array | None = None,
+    robust: RobustOptions | None = None,
+    groups: Groups | None = None,
+    continue_on_failure: bool | None = None,
+    shape: Sequence[int] | None = None,
+    progress: Callable[[int], None] | None = None,
+    name_of: Callable[[int], str] | None = None,
 ) -> WithAmbiguousRegressionFit: ...
 def polyfit(
     t: Array,
@@ -734,6 +864,15 @@ def polyfit(
     known_variance: bool | None = None,
     drop_missing: bool | None = None,
     scale_columns: bool | None = None,
+    errors: StandardErrors | None = None,
+    lags: int | None = None,
+    clusters: Array | None = None,
+    robust: RobustOptions | None = None,
+    groups: Groups | None = None,
+    continue_on_failure: bool | None = None,
+    shape: Sequence[int] | None = None,
+    progress: Callable[[int], None] | None = None,
+    name_of: Callable[[int], str] | None = None,
 ) -> RegressionFit: ...
 def interval_factor(level: float, freedom: float) -> float: ...
 def thin_plate_spline(
@@ -749,9 +888,14 @@ def tls_stack(
     continue_on_failure: bool | None = None,
     shape: Sequence[int] | None = None,
     progress: Callable[[int], None] | None = None,
+    name_of: Callable[[int], str] | None = None,
+    groups: Groups | None = None,
 ) -> WithAmbiguousMaskTlsStackFit: ...
 def tls_correction(
     A: Array, y: Array, x: Array, *, exact: Sequence[int] | None = None
+) -> Array: ...
+def tls_errors(
+    R: Array, x: Array, cost: Array, rows: Array, *, exact: Sequence[int] | None = None
 ) -> Array: ...
 def fit_line(
     x: Array,
@@ -761,7 +905,25 @@ def fit_line(
     y_weights: Array | None = None,
     correlation: Array | None = None,
     first_order: bool | None = None,
+    drop_missing: bool | None = None,
+    robust: RobustOptions | None = None,
 ) -> FittedLine: ...
+def fit_line_stack(
+    x: Array,
+    y: Array,
+    *,
+    x_weights: Array | None = None,
+    y_weights: Array | None = None,
+    correlation: Array | None = None,
+    first_order: bool | None = None,
+    drop_missing: bool | None = None,
+    robust: RobustOptions | None = None,
+    continue_on_failure: bool | None = None,
+    shape: Sequence[int] | None = None,
+    progress: Callable[[int], None] | None = None,
+    name_of: Callable[[int], str] | None = None,
+    groups: Groups | None = None,
+) -> FittedLines: ...
 def new_update_shortcut(rls: Any) -> Any: ...
 def rank1_update(P_inv: Array, a: Array) -> Array: ...
 def rolling_lstsq(
@@ -772,6 +934,7 @@ def rolling_lstsq(
     *,
     min_rows: int | None = None,
     drop_missing: bool | None = None,
+    weights: Array | None = None,
 ) -> RollingFits: ...
 def lra(
     D: Array,
@@ -805,6 +968,7 @@ def lra_stack(
     continue_on_failure: bool | None = None,
     shape: Sequence[int] | None = None,
     progress: Callable[[int], None] | None = None,
+    name_of: Callable[[int], str] | None = None,
 ) -> LraStackFit: ...
 def lra_kernel(L: Array) -> Array: ...
 def lra_supported_rank(factor: Array, independent_rows: int) -> int: ...
@@ -828,6 +992,25 @@ def nmf_scores(
     noise: NoiseModel,
     continue_on_failure: bool,
 ) -> Array: ...
+def kernel_regression(
+    X: Array,
+    y: Array,
+    *,
+    kind: KernelKind | None = None,
+    width: float | None = None,
+    degree: int | None = None,
+    smoothing: float | None = None,
+    weights: Array | None = None,
+) -> KernelRegressionFit: ...
+def kernel_pca(
+    X: Array,
+    rank: int,
+    *,
+    kind: KernelKind | None = None,
+    width: float | None = None,
+    degree: int | None = None,
+) -> KernelPcaSummary: ...
+def evaluate_kernel(model: KernelModel, X: Array) -> Array: ...
 def fit_quadric(points: Array, method: QuadricMethod) -> QuadricFit: ...
 def fit_ellipsoid(
     points: Array,
@@ -836,6 +1019,7 @@ def fit_ellipsoid(
     method: QuadricMethod | None = None,
     penalty: float | None = None,
     init: EllipsoidView | None = None,
+    robust: RobustOptions | None = None,
     iteration: IterationOptions | None = None,
 ) -> EllipsoidFitSurfaceSummary: ...
 def fit_ellipsoid_stack(
@@ -845,10 +1029,13 @@ def fit_ellipsoid_stack(
     method: QuadricMethod | None = None,
     penalty: float | None = None,
     init: EllipsoidView | None = None,
+    robust: RobustOptions | None = None,
     iteration: IterationOptions | None = None,
     continue_on_failure: bool | None = None,
     shape: Sequence[int] | None = None,
     progress: Callable[[int], None] | None = None,
+    name_of: Callable[[int], str] | None = None,
+    groups: Groups | None = None,
 ) -> EllipsoidFitSurfaceStack: ...
 def ellipsoid_distances(ellipsoids: EllipsoidView, points: Array) -> Array: ...
 def fit_sphere(
@@ -857,6 +1044,7 @@ def fit_sphere(
     *,
     penalty: float | None = None,
     init: SphereView | None = None,
+    robust: RobustOptions | None = None,
     iteration: IterationOptions | None = None,
 ) -> SphereFit: ...
 def fit_sphere_stack(
@@ -865,11 +1053,15 @@ def fit_sphere_stack(
     *,
     penalty: float | None = None,
     init: SphereView | None = None,
+    robust: RobustOptions | None = None,
     iteration: IterationOptions | None = None,
     continue_on_failure: bool | None = None,
     shape: Sequence[int] | None = None,
     progress: Callable[[int], None] | None = None,
+    name_of: Callable[[int], str] | None = None,
+    groups: Groups | None = None,
 ) -> SphereStackFit: ...
+def sphere_distances(spheres: SphereView, points: Array) -> Array: ...
 def fit_separable(
     basis: Any,
     jacobian: Any,
@@ -920,6 +1112,7 @@ def fit_exponentials_stack(
     continue_on_failure: bool | None = None,
     shape: Sequence[int] | None = None,
     progress: Callable[[int], None] | None = None,
+    name_of: Callable[[int], str] | None = None,
 ) -> SignalStackFit: ...
 def fit_shared_exponentials(
     w: Array,
@@ -941,6 +1134,7 @@ def fit_shared_exponentials(
     continue_on_failure: bool | None = None,
     shape: Sequence[int] | None = None,
     progress: Callable[[int], None] | None = None,
+    name_of: Callable[[int], str] | None = None,
 ) -> SharedSignalFit: ...
 def forecast_signals(
     signals: StoredSignals,
@@ -1092,10 +1286,11 @@ class FittedModels:
     def stored(self) -> Sequence[RegressionModel]: ...
     def adds_intercept(self) -> bool: ...
     def is_polynomial(self) -> bool: ...
-    def has_known_variance(self) -> bool: ...
+    def levels(self) -> ModelLevels: ...
+    def tests(self, r2: Array) -> ModelTests: ...
     def p_values(self, coef: Array, stderr: Array) -> Array: ...
     def covariances(self, stderr: Array) -> Array: ...
-    def predict(self, X: Array) -> Array: ...
+    def predict(self, X: Array, *, groups: Groups | None = None, k: int | None = None) -> Array: ...
     def intervals(
         self,
         X: Array,
@@ -1103,7 +1298,16 @@ class FittedModels:
         level: float | None = None,
         mean: bool | None = None,
         weights: Array | None = None,
+        groups: Groups | None = None,
+        k: int | None = None,
     ) -> Intervals: ...
+
+class Groups:
+    @staticmethod
+    def of(labels: Array) -> Groups: ...
+    def first_rows(self) -> Array: ...
+    def sizes(self) -> Array: ...
+    def numbers(self) -> Array: ...
 
 class RealRLS:
     @staticmethod

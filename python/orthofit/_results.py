@@ -53,7 +53,7 @@ def _is_array(value: Any) -> bool:
     """Whether it is an array that the extension can read, or a Dask array, which it never gets."""
     if not isinstance(value, np.ndarray):
         return hasattr(value, "__dask_graph__")
-    return value.ndim > 0 and value.dtype in (np.float64, np.complex128, np.int64)
+    return value.ndim > 0 and value.dtype in (np.float64, np.complex128, np.int64, np.bool_)
 
 
 def brief(value: Any) -> str:

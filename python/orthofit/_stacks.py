@@ -35,5 +35,7 @@ def unflattened(array: Array, leading: Shape) -> Any:
 
 
 def unflattened_fields(fields: Mapping[str, Any], leading: Shape) -> dict[str, Any]:
-    """`unflattened` for each array of a result."""
-    return {name: unflattened(array, leading) for name, array in fields.items()}
+    """`unflattened` for each array of a result. A field that is None is left to its default."""
+    return {
+        name: unflattened(array, leading) for name, array in fields.items() if array is not None
+    }

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-FORMAT_VERSION = 6
+FORMAT_VERSION = 7
 
 # For each format from 3 on, the fields that it added, with what older states take each to be.
 AddedFields = Mapping[int, Mapping[str, Any]]
@@ -101,7 +101,7 @@ def _checksum(value: Any, total: int = 0) -> int:
         label = f"{value.dtype.kind}{value.itemsize}{value.shape}"
         entries = np.ascontiguousarray(value, value.dtype.newbyteorder("<"))
         if entries.size > 0:
-            total = zlib.crc32(entries.data, total)
+            total = zlib.crc32(entries.reshape(-1).view(np.uint8).data, total)
     elif isinstance(value, dict):
         label = "dict"
         parts = sorted(value.items(), key=lambda item: str(item[0]))

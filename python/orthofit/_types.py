@@ -1,6 +1,6 @@
 """The names that annotations use."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 import numpy as np
@@ -12,6 +12,11 @@ Shape: TypeAlias = tuple[int, ...]
 Callback: TypeAlias = Callable[[int, float], object]
 """Takes a running count and a cost. If it returns True, the fit ends."""
 OnFailure: TypeAlias = Literal["raise", "nan"]
+Labels: TypeAlias = NDArray[np.generic]
+"""The labels of groups, in the type that they were given in."""
+RowLabels: TypeAlias = Iterable[Hashable]
+"""A label of any hashable kind for each row."""
+Loss: TypeAlias = Literal["squared", "huber", "tukey"]
 Penalty: TypeAlias = Literal["auto"] | float
 Seed: TypeAlias = (
     int

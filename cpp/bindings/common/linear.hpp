@@ -175,8 +175,14 @@ struct TlsFit {
   Array<S> x;
   Array<double> singular_values;
   TlsSummary summary;
+  std::optional<Array<S>> R;
+  Index rows = 0;
 
-  void allocate(const Sides& sides, Index n, const TlsOptions& options) {
+  S* triangle() const { return R ? R->data() : nullptr; }
+
+  void allocate(const Sides& sides, Index m, Index n, const TlsOptions& options) {
+    rows = m;
+    if (m > n) R = Array<S>::empty({n, n});
     x = sides.array<S>(n);
     singular_values = Array<double>::empty({noisy_column_count(n, sides.k, options)});
   }
@@ -186,6 +192,8 @@ struct TlsFit {
     fields.add("cost", summary.cost);
     fields.add("unique", summary.unique);
     fields.add("singular_values", singular_values);
+    fields.add("_R", R);
+    fields.add("_rows", rows);
   }
 };
 

@@ -67,6 +67,7 @@ void describe(Fields& fields, StackOptions& options) {
   fields.option("continue_on_failure", options.continue_on_failure);
   fields.option("shape", options.shape);
   fields.option("progress", options.progress);
+  fields.option("name_of", options.name_of);
 }
 
 void IterationStack::allocate(Index count) {

@@ -28,31 +28,45 @@ QuadricResult fit_quadric(const Eigen::MatrixBase<Derived>& points,
   return fit;
 }
 
-// The points center + axes diag(semi_axes) u with |u| = 1. The semi-axes are in descending order.
-struct EllipsoidResult : SurfaceSummary {
-  Eigen::VectorXd center, semi_axes;
-  RowMajorOf<double> axes;
+namespace detail {
 
-  // For the option `init`.
-  EllipsoidView<const double> view() const {
-    return {center.data(), semi_axes.data(), axes.data()};
-  }
-
+// The distances from a Result that has `center` and view().
+template <class Result, auto write_distances>
+struct MeasuredSurface : SurfaceSummary {
   // The distance of each point from the surface, negative inside.
   template <class Derived>
   Eigen::VectorXd signed_distances(const Eigen::MatrixBase<Derived>& points) const {
-    if (points.cols() != center.size()) {
+    const Result& surface = static_cast<const Result&>(*this);
+    if (points.cols() != surface.center.size()) {
       throw std::invalid_argument("points has the wrong dimension");
     }
     Eigen::VectorXd result(points.rows());
-    compiled::ellipsoid_distances(view(), matrix_view(detail::stored(points)),
-                                  {result.data(), result.size(), 1});
+    write_distances(surface.view(), matrix_view(stored(points)), {result.data(), result.size(), 1});
     return result;
   }
 
   template <class Derived>
   Eigen::VectorXd distances(const Eigen::MatrixBase<Derived>& points) const {
     return signed_distances(points).cwiseAbs();
+  }
+};
+
+}  // namespace detail
+
+// The points center + axes diag(semi_axes) u with |u| = 1. The semi-axes are in descending order.
+struct EllipsoidResult : detail::MeasuredSurface<EllipsoidResult, compiled::ellipsoid_distances> {
+  Eigen::VectorXd center, semi_axes;
+  RowMajorOf<double> axes;
+  Eigen::VectorXd std_errors;  // of the centre, and then of the semi-axes
+
+  // The symmetric matrix that takes a point of the surface, less the centre, to the unit sphere.
+  Eigen::MatrixXd calibration() const {
+    return axes * semi_axes.cwiseInverse().asDiagonal() * axes.transpose();
+  }
+
+  // For the option `init`.
+  EllipsoidView<const double> view() const {
+    return {center.data(), semi_axes.data(), axes.data()};
   }
 };
 
@@ -65,15 +79,22 @@ EllipsoidResult fit_ellipsoid(const Eigen::MatrixBase<Derived>& points,
   fit.center.resize(d);
   fit.semi_axes.resize(d);
   fit.axes.resize(d, d);
-  static_cast<SurfaceSummary&>(fit) =
-      compiled::fit_ellipsoid(matrix_view(detail::stored(points)), options,
-                              {fit.center.data(), fit.semi_axes.data(), fit.axes.data()});
+  fit.std_errors.resize(2 * d);
+  static_cast<SurfaceSummary&>(fit) = compiled::fit_ellipsoid(
+      matrix_view(detail::stored(points)), options,
+      {fit.center.data(), fit.semi_axes.data(), fit.axes.data(), fit.std_errors.data()});
   return fit;
 }
 
-struct SphereResult : SurfaceSummary {
+struct SphereResult : detail::MeasuredSurface<SphereResult, compiled::sphere_distances> {
   Eigen::VectorXd center;
   double radius = 0;
+  Eigen::VectorXd std_errors;  // of the centre, and then of the radius
+
+  Eigen::MatrixXd calibration() const {
+    return Eigen::MatrixXd::Identity(center.size(), center.size()) / radius;
+  }
+  SphereView<const double> view() const { return {center.data(), &radius}; }
 };
 
 template <class Derived>
@@ -81,8 +102,10 @@ SphereResult fit_sphere(const Eigen::MatrixBase<Derived>& points,
                         const SphereOptions& options = {}) {
   SphereResult fit;
   fit.center.resize(points.cols());
-  static_cast<SurfaceSummary&>(fit) = compiled::fit_sphere(
-      matrix_view(detail::stored(points)), options, {fit.center.data(), &fit.radius});
+  fit.std_errors.resize(points.cols() + 1);
+  static_cast<SurfaceSummary&>(fit) =
+      compiled::fit_sphere(matrix_view(detail::stored(points)), options,
+                           {fit.center.data(), &fit.radius, fit.std_errors.data()});
   return fit;
 }
 

@@ -5,6 +5,7 @@
 
 #include "orthofit/compiled/low_rank.hpp"
 #include "orthofit/detail/eigen.hpp"
+#include "orthofit/kernel_pca.hpp"  // the rest of this topic
 
 namespace orthofit {
 namespace detail {

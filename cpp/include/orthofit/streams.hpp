@@ -69,9 +69,9 @@ class Accumulator : public compiled::Accumulator {
   }
 
   TlsResult<double, Eigen::Dynamic> tls(const TlsOptions& options = {}) const {
-    TlsResult<double, Eigen::Dynamic> result(n(), k(), options);
+    TlsResult<double, Eigen::Dynamic> result(count(), n(), k(), options);
     static_cast<TlsSummary&>(result) =
-        tls(options, detail::output(result.x), result.singular_values.data());
+        tls(options, detail::output(result.x), result.singular_values.data(), result.R.data());
     result.ambiguous_columns = ambiguous_columns();
     return result;
   }

@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include "base/matrix.hpp"
+#include "base/orders.hpp"
 
 namespace orthofit {
 
@@ -20,6 +21,17 @@ class Random {
     constexpr double kSpacing = 0x1p-52;
     const std::int64_t integer = std::int64_t(next_bits()) >> kSurplusBits;
     return double(integer) * kSpacing;
+  }
+
+  // One of 0, ..., count - 1. Its bias, of count / 2^64, is far too small to matter.
+  Index below(Index count) { return Index(next_bits() % std::uint64_t(count)); }
+
+  // `count` different ones of 0, ..., size - 1, in a random order.
+  std::vector<Index> choice(Index size, Index count) {
+    std::vector<Index> order = natural_order(size);
+    for (Index i = 0; i < count; ++i) std::swap(order[i], order[i + below(size - i)]);
+    order.resize(count);
+    return order;
   }
 
   // A matrix whose real and imaginary parts are each uniform in [-1, 1).

@@ -30,8 +30,9 @@ constexpr Index kMinTasksPerThread = 4;
 // tasks an allocation.
 constexpr Index kInlineWork = 2048;
 
-// Carries the first problem without a solution out of parallel_for.
-struct UnsolvedProblem {
+// Carries the first problem that has failed out of parallel_for.
+struct FailedProblem {
+  Index problem;
   Outcome outcome;
 };
 
@@ -43,6 +44,17 @@ std::string problem_index(const StackOptions& options, Index problem) {
     problem /= options.shape[axis - 1];
   }
   return concat(problem, later_axes);
+}
+
+// The message of a failure, after the name of its problem if it has one.
+std::string with_name(const FailedProblem& failed, const StackPlan& plan,
+                      const StackOptions& options) {
+  std::string name = concat("problem [", problem_index(options, failed.problem), "]");
+  if (plan.groups) name = concat("group ", plan.groups->labels()[failed.problem]);
+  if (options.name_of) name = options.name_of(failed.problem);
+  const bool may_name_a_row = plan.groups && failed.outcome.status == Status::invalid_input;
+  if (may_name_a_row) name += ", counting only its rows";
+  return name.empty() ? failed.outcome.message : concat(name, ": ", failed.outcome.message);
 }
 
 Index problems_per_task(const StackPlan& plan) {
@@ -132,18 +144,13 @@ class StackDriver {
     try {
       Outcome outcome = solver_.solve(problem);
       if (outcome.ok() || options_.continue_on_failure) return outcome.status;
-      outcome.message = with_position(problem, outcome.message);
-      throw UnsolvedProblem{outcome};
+      throw FailedProblem{problem, outcome};
     } catch (const TooLarge&) {  // This is no fault of the problem's data.
       throw;
     } catch (const std::invalid_argument& error) {
       if (options_.continue_on_failure) return Status::invalid_input;
-      fail(with_position(problem, error.what()));
+      throw FailedProblem{problem, {Status::invalid_input, error.what()}};
     }
-  }
-
-  std::string with_position(Index problem, const std::string& message) const {
-    return concat("problem [", problem_index(options_, problem), "]: ", message);
   }
 
   const StackSolver& solver_;
@@ -158,8 +165,10 @@ Outcome solve_stack(const StackSolver& solver, const StackPlan& plan, const Stac
   try {
     StackDriver(solver, plan, options).run();
     return {};
-  } catch (const UnsolvedProblem& unsolved) {
-    return unsolved.outcome;
+  } catch (const FailedProblem& failed) {
+    const std::string message = with_name(failed, plan, options);
+    require(failed.outcome.status != Status::invalid_input, message);
+    return {failed.outcome.status, message};
   }
 }
 

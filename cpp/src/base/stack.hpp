@@ -10,6 +10,7 @@
 #pragma once
 
 #include "base/checks.hpp"
+#include "base/groups.hpp"
 
 namespace orthofit {
 
@@ -83,10 +84,11 @@ struct StackPlan {
   double operations = 1;
   Status* statuses = nullptr;  // an output, one for each problem
   LanePlan lanes;
+  const Groups* groups = nullptr;  // if the problems are groups of rows, for messages
 };
 
 // Solves every problem. With `continue_on_failure`, one that fails gets its status and is blanked.
-// Otherwise the first such problem ends the call, and the message gives its position: bad data
+// Otherwise the first such problem ends the call, and the message names it: bad data
 // throws, and a problem without a solution is returned as the outcome.
 Outcome solve_stack(const StackSolver& solver, const StackPlan& plan, const StackOptions& options);
 

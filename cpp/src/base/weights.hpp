@@ -44,6 +44,11 @@ void check_weight(double weight, InfiniteWeight infinite, const char* name, Indi
 WeightRange check_weights(const char* name, VectorView<const double> weights, Index count,
                           InfiniteWeight infinite = InfiniteWeight::refused);
 
+// A copy with 0 in place of NaN, for a call that skips missing rows.
+inline Vector<double> without_missing_weights(VectorView<const double> weights) {
+  return map(weights).array().isNaN().select(0.0, map(weights));
+}
+
 // Refuses an infinite datum whose weight is not 0.
 [[noreturn]] void fail_infinite_datum(const std::string& entry);
 

@@ -1,7 +1,9 @@
 // The entry points for one quadric, ellipsoid or sphere. Each checks its arguments and tries the
 // quick route of plain.hpp. Failing that, it fits in the coordinates of a Cloud, and takes the
 // result back to the caller's.
+#include "geometry/errors.hpp"
 #include "geometry/plain.hpp"
+#include "geometry/robust_surface.hpp"
 #include "geometry/search.hpp"
 #include "linalg/product.hpp"
 #include "low_rank/lra.hpp"
@@ -123,7 +125,9 @@ std::optional<SurfaceSummary> plain_fit(MatrixView<const double> points, const O
                                         Result result) {
   const std::optional<PlainFit> plain = PlainFit::of(points.cols, options, result);
   if (!plain) return std::nullopt;
-  return plain->solve(points, options);
+  std::optional<SurfaceSummary> summary = plain->solve(points, options);
+  if (!summary) clear_errors(result, points.cols);
+  return summary;
 }
 
 }  // namespace
@@ -163,6 +167,8 @@ SurfaceSummary compiled::fit_ellipsoid(MatrixView<const double> points,
   check_points(n, d);
   check_surface_options(options);
   require_memory("the fit", fit_quadric_bytes(n, d));
+  if (options.robust.is_robust()) return fit_with_loss(points, options, result);
+  clear_errors(result, d);
   if (auto plain = plain_fit(points, options, result)) return std::move(*plain);
   SurfaceSummary summary;
   summary.cost = kNan;
@@ -175,7 +181,10 @@ SurfaceSummary compiled::fit_ellipsoid(MatrixView<const double> points,
       throw NoSurface{concat("the quadric that fits the points is ", name_of(kind, d), ", not ",
                              name_of(QuadricKind::ellipsoid, d))};
     }
-    write_ellipsoid(cloud, Ellipsoid::from(cloud, fit).value(), result);
+    const Ellipsoid ellipsoid = Ellipsoid::from(cloud, fit).value();
+    write_ellipsoid(cloud, ellipsoid, result);
+    const bool has_errors = options.method == QuadricMethod::geometric && summary.unique;
+    if (result.errors && has_errors) write_ellipsoid_errors(cloud, ellipsoid, result.errors);
   } catch (const NoSurface& error) {
     set_no_solution(summary, error.why);
   }
@@ -188,6 +197,8 @@ SurfaceSummary compiled::fit_sphere(MatrixView<const double> points, const Spher
   require_points(n, d);
   check_surface_options(options);
   require_memory("the fit", fit_sphere_bytes(n, d));
+  if (options.robust.is_robust()) return fit_with_loss(points, options, result);
+  clear_errors(result, d);
   if (auto plain = plain_fit(points, options, result)) return std::move(*plain);
   SurfaceSummary summary;
   try {
@@ -196,6 +207,7 @@ SurfaceSummary compiled::fit_sphere(MatrixView<const double> points, const Spher
     cloud.from_z(sphere.center, result.center);
     *result.radius = cloud.unit * sphere.radius;
     if (!is_finite(*result.radius)) throw NoSurface{kOverflow};
+    if (result.errors && summary.unique) write_sphere_errors(cloud, sphere, result.errors);
   } catch (const NoSurface& error) {
     set_no_solution(summary, error.why);
   }

@@ -1,10 +1,11 @@
-// The distances of points from a surface, for the geometric fit and for ellipsoid_distances.
+// The distances of points from a surface, for the geometric fit and for a fitted surface.
 #include "geometry/geometric.hpp"
 
 #include "base/threads.hpp"
 #include "geometry/direct.hpp"
 #include "geometry/plain.hpp"
 #include "linalg/eigenvalues.hpp"
+#include "linalg/norms.hpp"
 #include "linalg/product.hpp"
 #include "linalg/triangle.hpp"
 #include "linalg/views.hpp"
@@ -264,6 +265,20 @@ void compiled::ellipsoid_distances(EllipsoidView<const double> ellipsoid,
       find_missing_distances(ellipsoid, part, found);
     }
     for (Index i = 0; i < part.rows; ++i) distances[first + i] = found[i];
+  });
+}
+
+void compiled::sphere_distances(SphereView<const double> sphere, MatrixView<const double> points,
+                                VectorView<double> distances) {
+  const Index d = points.cols;
+  for_each_point(points.rows, double(d), [&](Index i) {
+    double squares = 0;
+    for (Index j = 0; j < d; ++j) squares += abs2(points(i, j) - sphere.center[j]);
+    distances[i] = std::sqrt(squares) - *sphere.radius;
+    if (squares > kLeastSafeSquares && squares < kLargestSafeSquares) return;
+    require_finite("points", points.middle_rows(i, 1), i);
+    const Vector<double> offset = map(points.row(i)) - map_array(sphere.center, d);
+    distances[i] = safe_norm(offset) - *sphere.radius;
   });
 }
 

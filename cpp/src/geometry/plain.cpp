@@ -70,19 +70,22 @@ std::optional<PlainFit> PlainFit::of(Index d, const EllipsoidOptions& options,
                                      EllipsoidView<double> result) {
   PlainFit plain(d, fit_for(options.method), options);
   const bool has_start = plain.is_iterative() && options.init.center;
-  if (has_start || !has_surface_kernels(d)) return std::nullopt;
+  if (has_start || options.robust.is_robust() || !has_surface_kernels(d)) return std::nullopt;
   plain.task_.centers = result.center;
   plain.task_.sizes = result.semi_axes;
   plain.task_.axes = result.axes;
+  plain.task_.errors = result.errors;
   return plain;
 }
 
 std::optional<PlainFit> PlainFit::of(Index d, const SphereOptions& options,
                                      SphereView<double> result) {
-  if (options.init.center || !has_surface_kernels(d)) return std::nullopt;
+  if (options.init.center || options.robust.is_robust() || !has_surface_kernels(d))
+    return std::nullopt;
   PlainFit plain(d, SurfaceFit::sphere, options);
   plain.task_.centers = result.center;
   plain.task_.sizes = result.radius;
+  plain.task_.errors = result.errors;
   return plain;
 }
 
@@ -144,6 +147,7 @@ LaneMask PlainFit::solve_lanes(const compiled::PointStack& stack, Index first) c
   task.centers += first * d_;
   task.sizes += is_sphere ? first : first * d_;
   if (!is_sphere) task.axes += first * d_ * d_;
+  if (task.errors) task.errors += first * (is_sphere ? d_ + 1 : 2 * d_);
   task.cost = stack.cost + first;
   task.steps = stack.iterations + first;
   std::fill_n(task.cost, width, kNan);

@@ -4,6 +4,7 @@
 #include "geometry/modesty.hpp"
 #include "geometry/starts.hpp"
 #include "optim/multistart.hpp"
+#include "optim/robust.hpp"
 
 namespace orthofit {
 namespace {
@@ -200,6 +201,7 @@ class SurfaceSearch {
 }  // namespace
 
 void check_surface_options(const SurfaceOptions& options) {
+  check_robust_options(options.robust);
   check_options(options);
   check_penalty(options.penalty);
 }

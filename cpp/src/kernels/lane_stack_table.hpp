@@ -61,6 +61,7 @@ struct TlsLanes {
   Index exact_count;
   double rcond;             // the relative rounding error of a column
   S* x;                     // out: n x k each
+  S* R;                     // optional output: the n x n triangle of each A
   double* cost;             // out
   double* singular_values;  // out: n + k - exact_count each
   void* work;

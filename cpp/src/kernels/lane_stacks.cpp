@@ -66,6 +66,13 @@ unsigned tls(const TlsLanes<S>& task) {
   // The triangle with its columns in order, and scaled to unit norm as a whole.
   LaneScratch scratch(static_cast<S*>(task.work) + LaneFold<S>::work(columns));
   const LaneMatrix<P> M = scratch.matrix<P>(columns, columns);
+  if (task.R) {
+    const LaneMatrix<P> R = M.block(0, 0, n, n);
+    assign(R, [&](Index i, Index j) {
+      return i <= j ? fold.R(i, j) : P{};
+    });
+    store_lanes(R, numbers(task.R));
+  }
   assign(M, [&](Index i, Index j) {
     return i <= task.order[j] ? fold.R(i, task.order[j]) : P{};
   });

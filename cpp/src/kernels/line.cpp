@@ -130,9 +130,18 @@ void add_york_sums(const LinePoints& given, const TrialLine& trial, YorkSums& su
   if (any(~is_usual)) sums.has_unusual_noise = true;
 }
 
+void residuals(const LinePoints& points, double intercept, double slope, double* out) {
+  const VectorView<const double> x = points.x, y = points.y;
+  for (Index i = 0; i < x.size; i += kWidth) {
+    const Vec heights = intercept + slope * gather(x.data + i * x.stride, x.stride, x.size - i);
+    store_first(out + i, gather(y.data + i * y.stride, y.stride, x.size - i) - heights, x.size - i);
+  }
+}
+
 }  // namespace
 
 void fill(Variant, LineTable& table) {
+  table.residuals = residuals;
   table.add_moments = add_moments;
   table.add_york_sums = add_york_sums;
 }

@@ -45,8 +45,10 @@ struct YorkSums {
   bool has_unusual_noise = false;
 };
 
-// Both add to the sums that they are given.
 struct LineTable {
+  // Writes y - intercept - slope x, contiguously.
+  void (*residuals)(const LinePoints&, double intercept, double slope, double* out);
+  // Both add to the sums that they are given.
   void (*add_moments)(const LinePoints&, const TrialLine&, LineMoments&);
   void (*add_york_sums)(const LinePoints&, const TrialLine&, YorkSums&);
 };

@@ -46,11 +46,14 @@ PointMap<D> to_own_axes(const LaneEllipsoid<D>& ellipsoid, const Vec* origin, Ve
 }
 
 // ---- The two models. write_rows() gives [J r] for each point, where r is its distance and -J its
-// derivatives by a step. log_size_gradient() is that of log(size) by a step.
+// derivatives by a step. log_size_gradient() is that of log(size) by a step. find_variances()
+// gives those of the centre and the sizes in z, as in geometry/errors.cpp, where column k of `root`
+// has the errors of unknown k.
 
 template <int D>
 struct SphereModel {
   static constexpr int kUnknowns = D + 1;
+  static constexpr int kErrors = D + 1;
 
   const Frame<D>& frame;
   Vec center[D];  // in z
@@ -120,6 +123,9 @@ struct SphereModel {
     return select(encloses, splat(kCloseEnclosingFit), splat(kCloseFit));
   }
   void log_size_gradient(Vec* gradient) const { gradient[D] = 1.0 / radius; }
+  void find_variances(const LaneMatrix<Vec>& root, Vec* variances) const {
+    for (int k = 0; k < kUnknowns; ++k) variances[k] = squared_norm(root.column(k), kUnknowns);
+  }
 };
 
 // A step adds multiples of the monomials of u to |u|^2 - 1. It needs no constant one, which is
@@ -127,6 +133,7 @@ struct SphereModel {
 template <int D>
 struct EllipsoidModel {
   static constexpr int kUnknowns = kMonomials<D> - 1;
+  static constexpr int kErrors = 2 * D;
 
   const Frame<D>& frame;
   LaneEllipsoid<D>& ellipsoid;
@@ -168,6 +175,23 @@ struct EllipsoidModel {
       gradient[product_index<D>(j, j) - 1] = factor * abs2(ellipsoid.semi_axes[j]);
     }
   }
+  void find_variances(const LaneMatrix<Vec>& root, Vec* variances) const {
+    const Vec* const semi_axes = ellipsoid.semi_axes;
+    const auto of_product = [&](int i, int j) {
+      return squared_norm(root.column(product_index<D>(larger(i, j), smaller(i, j)) - 1),
+                          kUnknowns);
+    };
+    for (int j = 0; j < D; ++j) {
+      Vec shift[kUnknowns] = {};
+      Vec share = of_product(j, j) / 4;
+      for (int i = 0; i < D; ++i) {
+        subtract_multiple(shift, root.column(i), 0.5 * ellipsoid.radii(j, i), kUnknowns);
+        if (i != j) share += repulsion_variance(of_product(i, j), semi_axes[i], semi_axes[j]);
+      }
+      variances[j] = squared_norm(shift, kUnknowns);
+      variances[D + j] = abs2(semi_axes[j]) * share;
+    }
+  }
 };
 
 // ---- The descent.
@@ -181,7 +205,22 @@ ORTHOFIT_INLINE void write_output(const SurfaceTask& task, const LaneMatrix<Vec>
   }
 }
 
-// R is the triangle of the Jacobian at the minimum.
+// R is the triangle of the Jacobian at the minimum, here and below.
+template <class Model>
+void write_errors(const SurfaceTask& task, const Model& model, const LaneMatrix<Vec>& R, Vec misfit,
+                  Vec count) {
+  constexpr int kUnknowns = Model::kUnknowns;
+  const Vec freedom = count - kUnknowns;
+  const Vec deviation = select(freedom > 0, sqrt(misfit / freedom), splat(__builtin_nan("")));
+  SmallMatrix<kUnknowns, kUnknowns> root{};
+  for (int k = 0; k < kUnknowns; ++k) root(k, k) = deviation;
+  forward_substitute(R, root.view());
+  Vec errors[Model::kErrors];
+  model.find_variances(root.view(), errors);
+  for (Vec& error : errors) error = model.frame.unit * sqrt(error);
+  write_output(task, by_columns(errors, Model::kErrors, 1), task.errors);
+}
+
 template <int D, class Model>
 Mask is_plain_minimum(const Model& model, const LaneMatrix<Vec>& R, Vec misfit, Vec count) {
   constexpr int kUnknowns = Model::kUnknowns;
@@ -235,6 +274,7 @@ SurfaceReport descend(const SurfaceTask& task, PointSets<D>& points, Model& mode
   if (!task.keeps_unfinished)
     good &= ~moving & is_plain_minimum<D>(model, R, misfit, points.count());
 
+  if (task.errors) write_errors(task, model, R, misfit, points.count());
   Vec cost = cost_unit * misfit;
   write_output(task, by_columns(&cost, 1, 1), task.cost);
   for (int l = 0; l < (task.group.is_one_problem ? 1 : kWidth); ++l)

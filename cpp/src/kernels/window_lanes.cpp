@@ -169,7 +169,7 @@ class WindowSolver {
       // A sum at the level of the empty pivots has come from them, and not from the rows.
       const Vec rss = select(triangle.rss[c] < kLeastRss, Vec{}, triangle.rss[c]);
       triangle.rss[c] = rss;
-      work_.rss[i * k_ + c] = (rss * y_unit) * y_unit;
+      work_.rss[i * k_ + c] = (rss * y_unit) * (y_unit * weight_unit_);
       work_.count[i * k_ + c] = integer_bits(count);
       work_.rank[i * k_ + c] = integer_bits(rank);
     });
@@ -218,6 +218,7 @@ class WindowSolver {
   const Targets k_;
   const WindowWork<S> work_;
   const Algebra algebra_;
+  const double weight_unit_ = 1 / task_.weight_scale;
   Vec positions_{};  // of the start of the chunk, in the whole record
   unsigned char* doubts_ = nullptr;
   unsigned all_doubts_ = 0;

@@ -4,6 +4,7 @@
 // its QR factorisation. If R is clearly nonsingular, x = R^-1 Z. Otherwise a rank-revealing
 // factorisation of R decides the rank.
 #include "least_squares/arguments.hpp"
+#include "least_squares/constraints.hpp"
 #include "least_squares/plain.hpp"
 #include "least_squares/problem.hpp"
 #include "least_squares/scaling.hpp"
@@ -147,7 +148,8 @@ std::optional<Index> solve_while_converting(const Source<double>& A, const Sourc
                                             double* rss) {
   const Index m = A.rows(), n = A.cols();
   const bool fits_in_cache = double(m) * double(n + Y.cols()) * sizeof(double) <= kBlockBytes;
-  if (fits_in_cache || m <= n || n == 0 || options.weight_matrix || options.cov) return {};
+  const bool is_plain = !options.weight_matrix && !options.cov && !options.constraints;
+  if (fits_in_cache || m <= n || n == 0 || !is_plain) return {};
   const LinearProblem<double> p = callers_problem(A.in_place(), Y.in_place(), options, x, rss, {});
   if (are_many_columns(m, n, Y.cols())) return solve_many_columns(A, Y, p);
   const std::optional<Index> rank =
@@ -208,6 +210,11 @@ LstsqSummary compiled::lstsq(MatrixView<const S> A, MatrixView<const S> y,
                              AmbiguousColumns* ambiguous) {
   check_same_rows(A.rows, y.rows);
   require_shape("x", x, A.cols, y.cols);
+  if (options.constraints) {
+    check_constrained_options(options, is_complex<S>);
+    if (ambiguous) ambiguous->clear();
+    if constexpr (!is_complex<S>) return solve_constrained(A, y, options, x, rss);
+  }
   if (options.weight_matrix || options.cov) {
     return Whitening<S>(options, A.rows).lstsq(A, y, options, x, rss, ambiguous);
   }

@@ -2,12 +2,13 @@
 //
 // If all have the same A and weights, those are factored once. Otherwise small problems are solved
 // by QR in SIMD lanes, without pivoting. A lane's answer is kept only if its rank is plain. Every
-// other problem goes through the single lstsq.
+// other problem goes through the single lstsq, as do groups and problems with constraints.
 #include "base/stack.hpp"
 #include "base/threads.hpp"
 #include "base/weight_classes.hpp"
 #include "kernels/fold_table.hpp"
 #include "least_squares/arguments.hpp"
+#include "least_squares/constraints.hpp"
 #include "least_squares/lane_rank.hpp"
 #include "least_squares/shared_design.hpp"
 #include "least_squares/whitening.hpp"
@@ -59,7 +60,23 @@ void check_shapes(const compiled::LstsqStack<S>& stack) {
   for (const auto& matrices : {stack.weight_matrix, stack.cov}) {
     require(!matrices.first || matrices.count == count, "weight_matrix or cov has ", matrices.count,
             " problems, but A has ", count);
+    require(!matrices.first || !stack.groups, "groups takes weights, but no weight_matrix or cov");
   }
+  check_groups(stack.groups, m, count);
+  const bool is_single = stack.single_A.first || stack.single_y.first;
+  require(!stack.groups || !is_single, "groups needs A and y in double precision");
+  if (!stack.constraints) return;
+  check_constraints(stack.constraints, A.cols());
+  LstsqOptions rule;
+  rule.rcond = stack.rcond;
+  rule.scale_columns = stack.scale_columns;
+  check_constrained_options(rule, is_complex<S>);
+}
+
+// Whether the problems can share no factorisation and no lanes.
+template <class S>
+bool needs_single_solves(const compiled::LstsqStack<S>& stack) {
+  return stack.groups || stack.constraints;
 }
 
 struct SharedSolution {
@@ -77,6 +94,7 @@ std::optional<SharedSolution> solve_with_shared_design(const compiled::LstsqStac
   const Index n = A.cols(), k = y.cols();
   const bool shares_weights = !stack.weights || stack.weights.row_stride == 0;
   const bool has_noise_matrix = stack.weight_matrix.first || stack.cov.first;
+  if (needs_single_solves(stack)) return {};
   if (count < 2 || !A.is_shared() || !shares_weights || has_noise_matrix) return {};
   const VectorView<const double> weights = row_if_given(stack.weights, 0);
   if (has_bad_weight(weights)) return {};
@@ -113,7 +131,7 @@ class LstsqStackSolver final : public StackSolver {
         width_(lane_count()),
         shared_(solve_with_shared_design(stack, rcond_)) {
     const bool shares_matrix = stack.weight_matrix.stride == 0 && stack.cov.stride == 0;
-    if (has_noise_matrix() && shares_matrix && data_.A.count() > 0) {
+    if (has_noise_matrix() && shares_matrix && data_.A.count() > 0 && !stack.constraints) {
       shared_whitening_.emplace(options_of(0), m_);
     }
   }
@@ -121,7 +139,8 @@ class LstsqStackSolver final : public StackSolver {
   StackPlan plan() const {
     StackPlan plan;
     plan.count = data_.A.count();
-    plan.operations = operations_per_problem(m_, n_, k_);
+    plan.operations = operations_per_problem(rows_per_problem(stack_.groups, m_), n_, k_);
+    plan.groups = stack_.groups;
     plan.statuses = stack_.status;
     if (shared_) {
       plan.operations = double(n_ * k_);
@@ -138,9 +157,13 @@ class LstsqStackSolver final : public StackSolver {
     if (m_ == 0) return no_weighted_rows();
     if (shared_ && keep_shared_answer(problem)) return {};
     Buffer<S> of_A, of_y;
-    const MatrixView<const S> A = data_.A[problem].read(of_A);
-    const MatrixView<const S> y = data_.y[problem].read(of_y);
-    const LstsqOptions options = options_of(problem);
+    const GroupRows<S> rows(data_.A[problem].read(of_A), stack_.groups, problem);
+    const GroupRows<S> sides(data_.y[problem].read(of_y), stack_.groups, problem);
+    const GroupRows<double> weights(weights_of(problem), stack_.groups, problem);
+    const MatrixView<const S> A = rows.matrix();
+    const MatrixView<const S> y = sides.matrix();
+    LstsqOptions options = options_of(problem);
+    options.weights = weights.vector();
     const MatrixView<S> x{x_of(problem), n_, k_, k_, 1};
     double* rss = rss_of(problem);
     AmbiguousColumns ambiguous;
@@ -155,7 +178,7 @@ class LstsqStackSolver final : public StackSolver {
   }
 
   bool has_bad_data(Index problem) const override {
-    if (has_noise_matrix()) return false;
+    if (has_noise_matrix() || stack_.groups) return false;
     Buffer<S> copy;
     return has_nonfinite_entry(data_.y[problem].read(copy)) ||
            has_bad_weight(weights_of(problem)) || has_nonfinite_entry(data_.A[problem].read(copy));
@@ -210,7 +233,7 @@ class LstsqStackSolver final : public StackSolver {
 
   bool fits_lanes() const {
     const bool is_empty = m_ == 0 || n_ == 0 || k_ == 0;
-    if (is_empty || has_noise_matrix()) return false;
+    if (is_empty || has_noise_matrix() || needs_single_solves(stack_)) return false;
     if (m_ < n_) return (m_ + k_) * n_ <= kMostWideEntries;
     return n_ + k_ <= kernels::kMostLaneColumns && m_ < kLaneRowLimit;
   }
@@ -236,7 +259,8 @@ class LstsqStackSolver final : public StackSolver {
   LstsqOptions options_of(Index problem) const {
     LstsqOptions options;
     options.weights = weights_of(problem);
-    options.rcond = rcond_;
+    options.rcond = stack_.rcond;
+    options.constraints = stack_.constraints;
     options.weight_matrix = stack_.weight_matrix[problem];
     options.cov = stack_.cov[problem];
     options.scale_columns = stack_.scale_columns;

@@ -84,6 +84,7 @@ Outcome compiled::pinv(const PinvStack<S>& stack, const PinvOptions& options,
                        const StackOptions& stack_options) {
   require(!options.weights && !options.weight_matrix && !options.cov,
           "A is a stack, which takes no weights, weight_matrix or cov");
+  require(!options.constraints, "pinv takes no constraints");
   check_mu("mu", options.mu);
   require(options.mu == 0 || !options.rcond, "give mu or rcond, not both");
   const PinvStackSolver<S> solver(stack, options);

@@ -355,6 +355,7 @@ void compiled::kernel(MatrixView<const S> A, MatrixView<S> basis, const RankOpti
 template <class S>
 Outcome compiled::pinv(MatrixView<const S> A, const PinvOptions& options, MatrixView<S> inverse,
                        AmbiguousColumns* ambiguous) {
+  require(!options.constraints, "pinv takes no constraints");
   check_mu("mu", options.mu);
   require(options.mu == 0 || !options.rcond, "give mu or rcond, not both");
   InverseRequest<S> request;
@@ -384,6 +385,7 @@ Outcome compiled::pinv(MatrixView<const S> A, const PinvOptions& options, Matrix
 template <class S>
 Outcome compiled::project(MatrixView<const S> A, MatrixView<const S> y, const LstsqOptions& options,
                           MatrixView<S> projection, AmbiguousColumns* ambiguous) {
+  require(!options.constraints, "project takes no constraints");
   require_shape("projection", projection, A.rows, y.cols);
   check_same_rows(A.rows, y.rows);
   if (!options.weight_matrix && !options.cov) {

@@ -381,13 +381,14 @@ RidgeSummary Accumulator::ridge(Mu mu, RidgeOptions<double> options, MatrixView<
   return compiled::ridge(stacked.A(), stacked.y(), mu, options, x, j1, j2);
 }
 
-TlsSummary Accumulator::tls(TlsOptions options, MatrixView<double> x,
-                            double* singular_values) const {
+TlsSummary Accumulator::tls(TlsOptions options, MatrixView<double> x, double* singular_values,
+                            double* R_of_A) const {
   const Index n = state_.n, k = state_.k;
   Matrix<double> R(n + k, n + k);
   triangle(out(R));
   options.count = state_.count;
-  return compiled::tls(view(R.leftCols(n)), view(R.rightCols(k)), options, x, singular_values);
+  return compiled::tls(view(R.leftCols(n)), view(R.rightCols(k)), options, x, singular_values,
+                       nullptr, state_.count > n ? R_of_A : nullptr);
 }
 
 void Accumulator::triangle(MatrixView<double> R) const {

@@ -1,6 +1,7 @@
 // Rolling least squares: for each position t of A (T x n) and y (T x k), the solution on the rows
 // from t - window + 1 to t. This file checks the arguments, and sliding.hpp has the method.
 #include "base/threads.hpp"
+#include "base/weights.hpp"
 #include "least_squares/arguments.hpp"
 #include "orthofit/compiled/streams.hpp"
 #include "recursive/sliding.hpp"
@@ -58,6 +59,13 @@ void compiled::rolling_lstsq(MatrixView<const double> A, MatrixView<const double
           "; it must be from 0 to the window, ", window);
 
   SlidingProblem<double> problem;
+  problem.weights = options.weights;
+  Vector<double> known_weights;
+  if (options.drop_missing && options.weights) {
+    known_weights = without_missing_weights(options.weights);
+    problem.weights = vector_view(known_weights);
+  }
+  check_weights("weights", problem.weights, A.rows);
   if (options.drop_missing) {
     problem.skips_nan = true;
     problem.has_own_gaps = find_own_gaps(A, y);

@@ -32,8 +32,8 @@ struct SlidingProblem {
   Index min_rows = 0;      // windows with fewer valid rows get NaN,
   Index first_answer = 0;  // and so do earlier positions
 
-  // The positions from output.first on are solved. Only a problem without weights, forgetting or a
-  // ridge may ask for more than x.
+  // The positions from output.first on are solved. Only a problem without forgetting or a ridge
+  // may ask for more than x.
   kernels::WindowOutput<S> output = {};
 
   bool is_gappy(Index column) const { return !has_own_gaps.empty() && has_own_gaps[column]; }

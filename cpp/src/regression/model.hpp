@@ -28,7 +28,9 @@ inline void check_model(const RegressionModel& model) {
   const bool has_constants = model.constants.empty() || model.constants.size() == columns;
   const bool has_solution = k > 0 && model.x.size() == 2 * n * k && model.sizes.size() == n;
   const bool has_noise = model.deviation.size() == k && model.noise.size() == k;
-  require(has_basis && has_constants && has_solution && has_noise, kDamagedModel);
+  const bool has_test = model.f_statistic.empty() || model.f_statistic.size() == k;
+  require(has_basis && has_constants && has_solution && has_noise && has_test, kDamagedModel);
+  require(model.tested >= 0 && model.tested <= double(n), kDamagedModel);
   const bool has_n_rows =
       model.factor.size() % (2 * n) == 0 && model.factor.size() + model.kernel.size() == 2 * n * n;
   require(has_n_rows && (model.kernel.empty() || !model.is_well_conditioned), kDamagedModel);

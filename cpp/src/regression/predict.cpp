@@ -11,6 +11,7 @@
 #include <atomic>
 
 #include "base/buffer.hpp"
+#include "base/stack.hpp"
 #include "base/threads.hpp"
 #include "linalg/norms.hpp"
 #include "linalg/product.hpp"
@@ -29,6 +30,11 @@ constexpr double kRowTolerance = 1e-8;
 constexpr Index kPredictedPerTask = 32768;
 
 bool has_safe_squares(double a) { return a * a > kLeastSafeSquares && a * a < kLargestSafeSquares; }
+
+bool has_moderate_scales(const RegressionModel& model) {
+  const auto scales = map_array(model.y_scale.data(), model.outputs()).array();
+  return (scales > kLeastSafeNorm && scales < 1 / kLeastSafeNorm).all();
+}
 
 // In float64, for one output. Returns whether all the values are finite.
 bool write_plain_values(const RegressionModel& model, const kernels::Design& design,
@@ -56,10 +62,7 @@ bool write_plain_values(const RegressionModel& model, const kernels::Design& des
 bool write_plain_products(const RegressionModel& model, const kernels::Design& design,
                           MatrixView<double> values) {
   RowMatrix<double> x = map(as_pair_rows(model.x, values.cols).high);
-  const auto scales = map_array(model.y_scale.data(), values.cols).transpose().array();
-  const bool has_moderate_scales = (scales > kLeastSafeNorm && scales < 1 / kLeastSafeNorm).all();
-  if (!has_moderate_scales) return false;
-  x.array().rowwise() /= scales;
+  x.array().rowwise() /= map_array(model.y_scale.data(), values.cols).transpose().array();
   std::atomic<bool> are_finite{true};
   for_each_block(design, model.n, [&](const Block& block) {
     const MatrixView<double> rows = values.middle_rows(block.first_row, block.room.rows);
@@ -69,18 +72,38 @@ bool write_plain_products(const RegressionModel& model, const kernels::Design& d
   return are_finite;
 }
 
+// Refuses an infinite entry of X, and writes NaN for each row that has one. Returns whether all the
+// other values are finite.
+bool mark_gaps(const RegressionModel& model, MatrixView<const double> X,
+               MatrixView<double> values) {
+  bool are_others_finite = true;
+  InterruptPacer pacer;
+  for (Index i = 0; i < X.rows; ++i) {
+    pacer.count(X.cols + values.cols);
+    const MatrixView<const double> row = X.middle_rows(i, 1);
+    if (!has_nonfinite_entry(row)) {
+      are_others_finite &= !has_nonfinite_entry<double>(values.middle_rows(i, 1));
+    } else if (map(row).hasNaN()) {
+      map(values.row(i)).setConstant(kNan);
+    } else {
+      require_finite_regressors(model, row, i);
+    }
+  }
+  return are_others_finite;
+}
+
 // This also checks the entries of X: one that is not finite leaves no value in float64 finite.
 void write_values(const RegressionModel& model, const kernels::Design& design,
                   MatrixView<double> values) {
-  if (model.is_well_conditioned && !model.polynomial) {
+  if (model.is_well_conditioned && !model.polynomial && has_moderate_scales(model)) {
     const bool are_finite = values.cols == 1 ? write_plain_values(model, design, values.data)
                                              : write_plain_products(model, design, values);
-    if (are_finite) return;
+    if (are_finite || mark_gaps(model, design.X, values)) return;
   }
-  require_finite_regressors(model, design.X);
   Response response;
   response.y_scales = model.y_scale.data();
   write_residuals(design, model.x.data(), response, values);
+  if (!is_finite(largest_part(design.X))) mark_gaps(model, design.X, values);
 }
 
 // The half-widths of the intervals for one block of rows.
@@ -200,6 +223,21 @@ void mark_rows_outside_span(const RegressionModel& model, const kernels::Design&
   });
 }
 
+// The predictions of a model that has some of the columns of y.
+struct OwnPredictions {
+  OwnPredictions(const RegressionModel& model, MatrixView<const double> X, bool has_widths,
+                 const IntervalOptions& options) {
+    check_interrupt();
+    require_memory("the predictions",
+                   2 * sizeof(double) * double(X.rows) * double(model.outputs()));
+    values.resize(X.rows, model.outputs());
+    widths.resize(has_widths ? X.rows : 0, model.outputs());
+    compiled::predict(model, X, values.data(), has_widths ? widths.data() : nullptr, options);
+  }
+
+  RowMatrix<double> values, widths;
+};
+
 }  // namespace
 
 void compiled::predict(const RegressionModel& model, MatrixView<const double> X, double* values,
@@ -226,17 +264,43 @@ void compiled::predict(const std::vector<RegressionModel>& models, MatrixView<co
   const Index k = checked_output_count(models);
   if (models[0].columns.empty()) return predict(models[0], X, values, half_widths, options);
   for (const RegressionModel& model : models) {
-    check_interrupt();
-    require_memory("the predictions",
-                   2 * sizeof(double) * double(X.rows) * double(model.outputs()));
-    RowMatrix<double> own_values(X.rows, model.outputs());
-    RowMatrix<double> own_widths(half_widths ? X.rows : 0, model.outputs());
-    predict(model, X, own_values.data(), half_widths ? own_widths.data() : nullptr, options);
+    const OwnPredictions own(model, X, half_widths, options);
     for (Index i = 0; i < X.rows; ++i) {
       for (Index j = 0; j < model.outputs(); ++j) {
-        values[i * k + model.columns[j]] = own_values(i, j);
-        if (half_widths) half_widths[i * k + model.columns[j]] = own_widths(i, j);
+        values[i * k + model.columns[j]] = own.values(i, j);
+        if (half_widths) half_widths[i * k + model.columns[j]] = own.widths(i, j);
       }
+    }
+  }
+}
+
+void compiled::predict(const std::vector<RegressionModel>& models, MatrixView<const double> X,
+                       const Groups& groups, Index k, double* values, double* half_widths,
+                       const IntervalOptions& options) {
+  const Index fitted = checked_output_count(models) / k;
+  const std::vector<Index>& labels = groups.labels();
+  check_groups(&groups, X.rows, groups.count());
+  require(labels.empty() || (labels.front() >= 0 && labels.back() < fitted),
+          "the labels of groups must be numbers of the ", fitted, " fitted groups");
+  check_weights("weights", options.weights, X.rows);
+  std::fill_n(values, X.rows * k, kNan);
+  if (half_widths) std::fill_n(half_widths, X.rows * k, kNan);
+  for (const RegressionModel& model : models) {
+    const Index number = column_of(model, 0) / k;
+    const Index group = std::lower_bound(labels.begin(), labels.end(), number) - labels.begin();
+    if (group == groups.count() || labels[group] != number) continue;
+    const GroupRows<double> rows(X, &groups, group);
+    const GroupRows<double> weights(options.weights, &groups, group);
+    IntervalOptions own_options = options;
+    own_options.weights = weights.vector();
+    const OwnPredictions own(model, rows.matrix(), half_widths, own_options);
+    for (Index j = 0; j < model.outputs(); ++j) {
+      const Index column = column_of(model, j) % k;
+      write_by_row<double>(&groups, group, {values + column, X.rows, k},
+                           [&](Index i) { return own.values(i, j); });
+      if (!half_widths) continue;
+      write_by_row<double>(&groups, group, {half_widths + column, X.rows, k},
+                           [&](Index i) { return own.widths(i, j); });
     }
   }
 }

@@ -3,6 +3,7 @@
 #include <map>
 
 #include "base/threads.hpp"
+#include "regression/problem.hpp"
 
 namespace orthofit {
 namespace {
@@ -45,30 +46,42 @@ RowMatrix<double> UsedRows::first_of(MatrixView<const double> M, Index few) cons
   return rows;
 }
 
-Sample::Sample(const RegressionModel& model, MatrixView<const double> X, MatrixView<const double> y,
-               const RegressionOptions& options)
-    : X_(X), y_(y) {
-  rows_.weights = options.weights;
-  rows_.count = rows_in_use(options.weights, X.rows);
-  if (options.drop_missing) {
-    use_complete_rows(model);
-  } else {
-    use_all_rows(model);
+Sample::Sample(const RegressionProblem& problem, MatrixView<const double> y,
+               bool tolerates_bad_columns)
+    : X_(problem.X),
+      y_(y),
+      drops_missing_(problem.options.drop_missing),
+      tolerates_bad_columns_(tolerates_bad_columns),
+      fits_columns_alone_(y.cols > 1 &&
+                          (problem.options.has_sandwich() || problem.options.robust.is_robust())) {
+  rows_.weights = problem.weights;
+  rows_.count = rows_in_use(problem.weights, X_.rows);
+  for (Index i = 0; i < problem.clusters.size; ++i) {
+    if (problem.clusters[i] != Groups::kNoGroup) continue;
+    require(drops_missing_, "clusters[", i, "] is missing");
+    drop(i);
   }
+  if (drops_missing_) {
+    use_complete_rows(problem);
+  } else {
+    use_all_rows(problem);
+  }
+  if (tolerates_bad_columns && !y_ranges_->are_finite()) has_uneven_gaps_ = true;
 }
 
 // The ranges show whether the rows that count are finite. The others must be so too.
-void Sample::use_all_rows(const RegressionModel& model) {
+void Sample::use_all_rows(const RegressionProblem& problem) {
   require_rows();
   X_ranges_.emplace(X_, rows_.weights, rows_.count);
   y_ranges_.emplace(y_, rows_.weights, rows_.count);
   const bool has_skipped_rows = rows_.count < X_.rows;
-  if (has_skipped_rows || !X_ranges_->are_finite()) require_finite_regressors(model, X_);
+  if (has_skipped_rows || !X_ranges_->are_finite()) require_finite_regressors(problem.kind, X_);
+  if (tolerates_bad_columns_) return;
   if (has_skipped_rows || !y_ranges_->are_finite()) require_finite_vectors("y", y_);
 }
 
 // X is searched for its gaps only if its ranges show that it has some.
-void Sample::use_complete_rows(const RegressionModel& model) {
+void Sample::use_complete_rows(const RegressionProblem& problem) {
   const Index m = X_.rows;
   InterruptPacer pacer;
   for (Index i = 0; rows_.weights && i < m; ++i) {
@@ -97,9 +110,11 @@ void Sample::use_complete_rows(const RegressionModel& model) {
   }
   const bool has_infinity = !X_ranges_->are_finite();
   for (Index i = 0; has_infinity && i < m; ++i) {
-    if (is_used(rows_.weights, i)) require_finite_regressors(model, X_.middle_rows(i, 1), i);
+    if (is_used(rows_.weights, i)) require_finite_regressors(problem.kind, X_.middle_rows(i, 1), i);
   }
   if (rows_.count < count_of_y_ranges) y_ranges_.emplace(y_, rows_.weights, rows_.count);
+  // The uneven gaps may all have been in rows that X lacks.
+  if (y_ranges_->are_finite()) has_uneven_gaps_ = false;
 }
 
 void Sample::drop(Index row) {
@@ -116,74 +131,72 @@ void Sample::require_rows() const {
   require(rows_.count > 0, "no row is left: each is missing or has weight 0");
 }
 
-void Sample::require_finite_y(const SampleGroup& group) const {
-  if (group.y_ranges.are_finite()) return;
+void Sample::require_finite_y(const ColumnSample& sample) const {
+  if (sample.y_ranges.are_finite()) return;
   for (Index i = 0; i < y_.rows; ++i) {
-    for (Index j = 0; is_used(group.rows.weights, i) && j < group.y.cols; ++j) {
-      if (is_finite(group.y(i, j))) continue;
-      const Index column = group.columns.empty() ? j : group.columns[j];
-      fail_not_finite(entry_name_in_vectors("y", i, column, y_.cols), group.y(i, j));
+    for (Index j = 0; is_used(sample.rows.weights, i) && j < sample.y.cols; ++j) {
+      if (is_finite(sample.y(i, j))) continue;
+      const Index column = sample.columns.empty() ? j : sample.columns[j];
+      fail_not_finite(entry_name_in_vectors("y", i, column, y_.cols), sample.y(i, j));
     }
   }
 }
 
-// In the order of their first columns.
-std::vector<std::vector<Index>> Sample::groups_of_columns() const {
+ColumnSample Sample::all_columns() const {
+  static const std::vector<Index> all;
+  const ColumnSample sample{all, y_, rows_, *X_ranges_, *y_ranges_};
+  require_finite_y(sample);
+  return sample;
+}
+
+std::vector<std::vector<Index>> Sample::column_sets() const {
+  // The lists of the gaps, or a set's columns and their residuals.
+  require_memory("fitting columns with different gaps",
+                 2 * sizeof(double) * double(y_.rows) * double(y_.cols));
+  std::vector<std::vector<Index>> sets;
+  if (fits_columns_alone_) {
+    for (Index j = 0; j < y_.cols; ++j) sets.push_back({j});
+    return sets;
+  }
+  // An infinite entry is listed too, as a negative number, so that its column fails alone.
   std::vector<std::vector<Index>> gaps(y_.cols);
   InterruptPacer pacer;
   for (Index i = 0; i < y_.rows; ++i) {
     pacer.count(y_.cols);
     for (Index j = 0; is_used(rows_.weights, i) && j < y_.cols; ++j) {
-      if (std::isnan(y_(i, j))) gaps[j].push_back(i);
+      if (!is_finite(y_(i, j))) gaps[j].push_back(std::isnan(y_(i, j)) ? i : -1 - i);
     }
   }
   std::map<std::vector<Index>, size_t> numbers;
-  std::vector<std::vector<Index>> groups;
   for (Index j = 0; j < y_.cols; ++j) {
-    require(Index(gaps[j].size()) < rows_.count, "no row is left in column ", j,
-            " of y: each is missing or has weight 0");
-    const auto [place, is_new] = numbers.try_emplace(std::move(gaps[j]), groups.size());
-    if (is_new) groups.emplace_back();
-    groups[place->second].push_back(j);
+    const auto [place, is_new] = numbers.try_emplace(std::move(gaps[j]), sets.size());
+    if (is_new) sets.emplace_back();
+    sets[place->second].push_back(j);
   }
-  return groups;
+  return sets;
 }
 
-void Sample::for_each_group(const std::function<void(const SampleGroup&)>& use) const {
+void Sample::with_columns(const std::vector<Index>& columns,
+                          const std::function<void(const ColumnSample&)>& use) const {
   const Index m = X_.rows;
-  std::vector<std::vector<Index>> groups;
-  if (has_uneven_gaps_) {
-    // The lists of the gaps, or a group's columns and their residuals.
-    require_memory("fitting columns with different gaps",
-                   2 * sizeof(double) * double(m) * double(y_.cols));
-    groups = groups_of_columns();
-  }
-  // The uneven gaps may all have been in rows that X lacks.
-  if (groups.size() <= 1) {
-    const std::vector<Index> all;
-    const SampleGroup group{all, y_, rows_, *X_ranges_, *y_ranges_};
-    require_finite_y(group);
-    use(group);
-    return;
-  }
-
+  RowMatrix<double> y(m, columns.size());
   Vector<double> weights(m);
-  for (const std::vector<Index>& columns : groups) {
-    check_interrupt();
-    RowMatrix<double> y(m, columns.size());
-    for (Index i = 0; i < m; ++i) {
-      for (Index j = 0; j < y.cols(); ++j) y(i, j) = y_(i, columns[j]);
-      weights[i] = std::isnan(y(i, 0)) ? 0 : weight_of(rows_.weights, i);
-    }
-    UsedRows rows;
-    rows.weights = vector_view(weights);
-    rows.count = rows_in_use(rows.weights, m);
-    const ColumnRanges X_ranges(X_, rows.weights, rows.count);
-    const ColumnRanges y_ranges(view(y), rows.weights, rows.count);
-    const SampleGroup group{columns, view(y), rows, X_ranges, y_ranges};
-    require_finite_y(group);
-    use(group);
+  for (Index i = 0; i < m; ++i) {
+    for (Index j = 0; j < y.cols(); ++j) y(i, j) = y_(i, columns[j]);
+    weights[i] = drops_missing_ && std::isnan(y(i, 0)) ? 0 : weight_of(rows_.weights, i);
   }
+  UsedRows rows;
+  rows.count = rows_in_use(vector_view(weights), m);
+  require(rows.count > 0, "no row is left in column ", columns[0],
+          " of y: each is missing or has weight 0");
+  if (rows_.weights || rows.count < m) rows.weights = vector_view(weights);
+  std::optional<ColumnRanges> own_ranges;
+  if (rows.count < rows_.count) own_ranges.emplace(X_, rows.weights, rows.count);
+  const ColumnRanges y_ranges(view(y), rows.weights, rows.count);
+  const ColumnSample sample{columns, view(y), rows, own_ranges ? *own_ranges : *X_ranges_,
+                            y_ranges};
+  require_finite_y(sample);
+  use(sample);
 }
 
 void Sample::mark_incomplete_rows(MatrixView<double> residuals) const {

@@ -1,7 +1,7 @@
 // The observations that count in a regression: the caller's rows, without those that are missing or
 // have weight 0. The data stays where it is, and a missing row gets the weight 0.
 //
-// Each column of y may have gaps of its own. Those with the same gaps form a group, which is fitted
+// Each column of y may have gaps of its own. Those with the same gaps form a set, which is fitted
 // at once.
 #pragma once
 
@@ -31,7 +31,10 @@ struct UsedRows {
   RowMatrix<double> first_of(MatrixView<const double> M, Index few) const;
 };
 
-struct SampleGroup {
+struct RegressionProblem;
+
+// A set of columns, and the rows that it uses.
+struct ColumnSample {
   const std::vector<Index>& columns;  // of the caller's y; empty for all of them
   MatrixView<const double> y;         // those columns
   UsedRows rows;
@@ -41,30 +44,34 @@ struct SampleGroup {
 
 class Sample {
  public:
-  // The shapes have been checked. The entries are checked here or as their group comes up, except
-  // those of cov. The model says only what to call X.
-  Sample(const RegressionModel& model, MatrixView<const double> X, MatrixView<const double> y,
-         const RegressionOptions& options);
+  // The shapes have been checked. The entries are checked here or as their set comes up, except
+  // those of cov. If bad columns are tolerated, those of y are always left to their set.
+  Sample(const RegressionProblem& problem, MatrixView<const double> y, bool tolerates_bad_columns);
 
   // Of the rows that any column of y uses.
   Index count() const { return rows_.count; }
   const ColumnRanges& X_ranges() const { return *X_ranges_; }
 
-  void for_each_group(const std::function<void(const SampleGroup&)>& use) const;
+  bool has_one_column_set() const { return !has_uneven_gaps_ && !fits_columns_alone_; }
+  ColumnSample all_columns() const;
+  // In the order of their first columns.
+  std::vector<std::vector<Index>> column_sets() const;
+  void with_columns(const std::vector<Index>& columns,
+                    const std::function<void(const ColumnSample&)>& use) const;
 
   // Writes NaN for each row that has one in X. A column without a share in the fit does not pass it
   // on.
   void mark_incomplete_rows(MatrixView<double> residuals) const;
 
  private:
-  void use_all_rows(const RegressionModel& model);
-  void use_complete_rows(const RegressionModel& model);
+  void use_all_rows(const RegressionProblem& problem);
+  void use_complete_rows(const RegressionProblem& problem);
   void drop(Index row);
   void require_rows() const;
-  void require_finite_y(const SampleGroup& group) const;
-  std::vector<std::vector<Index>> groups_of_columns() const;
+  void require_finite_y(const ColumnSample& sample) const;
 
   const MatrixView<const double> X_, y_;
+  const bool drops_missing_, tolerates_bad_columns_, fits_columns_alone_;
   UsedRows rows_;
   Vector<double> own_weights_;  // only if a row has been dropped
   bool has_uneven_gaps_ = false;

@@ -135,6 +135,11 @@ void report_noise(const Variation& variation, bool known_variance, RegressionMod
   model.freedom = known_variance ? kInfinity : freedom;
   model.deviation.resize(k);
   model.noise.resize(k);
+  model.f_statistic.resize(k);
+  model.residual_freedom = freedom;
+  model.test_freedom = freedom;
+  model.tested = double(variation.rank - intercept_columns(variation.is_centred));
+  const double f_factor = freedom > 0 && model.tested > 0 ? freedom / model.tested : kNan;
   for (Index j = 0; j < k; ++j) {
     const double rss = variation.rss[j];
     const double total = variation.total[j];
@@ -151,11 +156,13 @@ void report_noise(const Variation& variation, bool known_variance, RegressionMod
     results.count[column] = variation.count;
     model.deviation[j] = known_variance ? variation.weight_root_scale : deviation;
     model.noise[j] = known_variance ? 1 : sigma;
+    model.f_statistic[j] = f_factor * (std::max(0.0, total - rss) / rss);
   }
 }
 
-void report_coefficients(const RegressionModel& model, const std::vector<bool>& determined,
-                         RegressionColumns& results) {
+Outcome report_coefficients(const RegressionModel& model, const std::vector<bool>& determined,
+                            RegressionColumns& results) {
+  Outcome outcome;
   const Index k = model.outputs();
   const Index all_columns = Index(results.sigma.size());
   const RowMatrix<double> scaled_coef = uncentred(model, as_pair_rows(model.x, k));
@@ -171,8 +178,78 @@ void report_coefficients(const RegressionModel& model, const std::vector<bool>& 
       coef[column] = scale.times_ratio(scaled_coef(i, j), model.y_scale[j]);
       errors[column] = scale.times(model.deviation[j] * norm);
       if (is_finite(coef[column])) continue;
-      set_no_solution(results, entry_name_in_vectors("coef", i, column, all_columns),
+      set_no_solution(outcome, entry_name_in_vectors("coef", i, column, all_columns),
                       " is too large for float64; shift or rescale the data");
+    }
+  }
+  return outcome;
+}
+
+void report_robust_fit(const RobustSummary& summary, const UsedRows& rows,
+                       VectorView<const double> residuals, RegressionModel& model,
+                       RegressionColumns& results) {
+  const Index column = column_of(model, 0);
+  const Index k = Index(results.sigma.size());
+  double rss = 0;
+  for (Index i = 0; i < residuals.size; ++i) {
+    if (has_weight(rows.weights, i)) rss += weight_of(rows.weights, i) * abs2(residuals[i]);
+    results.inliers[i * k + column] = summary.inliers[i];
+  }
+  results.rss[column] = rss;
+  results.sigma[column] = *summary.sigma;
+  results.count[column] = rows.count;
+  model.noise[0] = *summary.sigma;
+}
+
+RegressionModel report_failure(const RegressionModel& kind, const std::vector<Index>& columns,
+                               RegressionColumns& results) {
+  const Index n = kind.n, k = Index(columns.size());
+  const Index all_columns = Index(results.sigma.size());
+  for (const Index column : columns) {
+    for (Index i = 0; i < n; ++i) {
+      results.coef[i * all_columns + column] = kNan;
+      results.std_errors[i * all_columns + column] = kNan;
+    }
+    for (auto* values : {&results.sigma, &results.r2, &results.rss}) (*values)[column] = kNan;
+    results.rank[column] = -1;
+    results.count[column] = 0;
+  }
+  RegressionModel model = kind;
+  model.columns = columns;
+  model.scales.assign(columns_of_X(kind), 1.0);
+  model.centres.assign(columns_of_X(kind), 0.0);
+  model.factor.assign(2 * n * n, 0.0);
+  model.sizes.assign(n, 1.0);
+  model.x.assign(2 * n * k, kNan);
+  model.y_scale.assign(k, 1.0);
+  for (auto* values : {&model.deviation, &model.noise, &model.f_statistic}) values->assign(k, kNan);
+  return model;
+}
+
+void compiled::model_levels(const std::vector<RegressionModel>& models, double* noise,
+                            double* freedom) {
+  checked_output_count(models);
+  for (const RegressionModel& model : models) {
+    for (Index j = 0; j < model.outputs(); ++j) {
+      noise[column_of(model, j)] = model.noise[j];
+      freedom[column_of(model, j)] = model.freedom;
+    }
+  }
+}
+
+void compiled::model_tests(const std::vector<RegressionModel>& models, const double* r2,
+                           double* adjusted_r2, double* f_statistic, double* f_p_value) {
+  checked_output_count(models);
+  InterruptPacer pacer;
+  for (const RegressionModel& model : models) {
+    const bool has_test = !model.f_statistic.empty() && model.residual_freedom > 0;
+    const double freedom_ratio = has_test ? 1 + model.tested / model.residual_freedom : kNan;
+    for (Index j = 0; j < model.outputs(); ++j) {
+      pacer.count(kTailOperations);
+      const Index column = column_of(model, j);
+      adjusted_r2[column] = 1 - (1 - r2[column]) * freedom_ratio;
+      f_statistic[column] = has_test ? model.f_statistic[j] : kNan;
+      f_p_value[column] = f_tail(f_statistic[column], model.tested, model.test_freedom);
     }
   }
 }

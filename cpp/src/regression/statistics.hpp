@@ -3,7 +3,7 @@
 // demand (compiled::p_values, compiled::covariances).
 #pragma once
 
-#include "regression/design.hpp"
+#include "regression/sample.hpp"
 
 namespace orthofit {
 
@@ -18,6 +18,7 @@ struct Variation {
   Vector<double> total;  // with which r2 compares it
   Index rank = 0;
   Index count = 0;
+  bool is_centred = false;       // whether `total` is about the mean
   double weight_root_scale = 1;  // the weights were multiplied by its square
 };
 
@@ -29,7 +30,17 @@ void report_noise(const Variation& variation, bool known_variance, RegressionMod
                   RegressionColumns& results);
 
 // Then sets their coefficients and standard errors. `determined` is as in DesignFit.
-void report_coefficients(const RegressionModel& model, const std::vector<bool>& determined,
-                         RegressionColumns& results);
+Outcome report_coefficients(const RegressionModel& model, const std::vector<bool>& determined,
+                            RegressionColumns& results);
+
+// After a fit to pseudo-observations, sets what belongs to the real ones: rss, sigma, count and the
+// inliers.
+void report_robust_fit(const RobustSummary& summary, const UsedRows& rows,
+                       VectorView<const double> residuals, RegressionModel& model,
+                       RegressionColumns& results);
+
+// Sets the results of columns that have no fit, and returns a model that predicts NaN for them.
+RegressionModel report_failure(const RegressionModel& kind, const std::vector<Index>& columns,
+                               RegressionColumns& results);
 
 }  // namespace orthofit

@@ -68,6 +68,24 @@ double gamma_ratio(double a) {
   return std::sqrt(a) * std::exp((-1.0 / 8 + (1.0 / 192 - 1 / (640 * a * a)) / (a * a)) / a);
 }
 
+// I_x(a, b) at x = 1 / (1 + ratio), where `factor` is x^a (1 - x)^b / B(a, b).
+double beta_tail(double a, double b, double ratio, double factor) {
+  const double x = 1 / (1 + ratio);
+  const double one_minus_x = 1 / (1 + 1 / ratio);
+  const bool converges_quickly = one_minus_x > (b + 1) / (a + (b + 2));
+  if (converges_quickly) return factor * beta_fraction(a, b, x) / a;
+  // I_x(a, b) = 1 - I_(1-x)(b, a)
+  return 1 - factor / b * beta_fraction(b, a, one_minus_x);
+}
+
+// -log B(a, b) for a b that is a multiple of 1/2, by B(a, b + 1) = B(a, b) b / (a + b).
+double log_inverse_beta(double a, double b) {
+  const bool is_whole = b == std::floor(b);
+  double total = std::log(is_whole ? a : gamma_ratio(a) / std::sqrt(kPi));
+  for (double lower = is_whole ? 1 : 0.5; lower < b; ++lower) total += std::log1p(a / lower);
+  return total;
+}
+
 // t times the density of |T| at t.
 double scaled_density(double t, double freedom) {
   if (freedom == kInfinity) return t * std::sqrt(2 / kPi) * std::exp(-t * t / 2);
@@ -95,17 +113,17 @@ double quantile_of_tail(double tail, double freedom) {
 double two_sided_tail(double t, double freedom) {
   if (std::isnan(t) || !(freedom > 0)) return kNan;
   if (freedom == kInfinity) return std::erfc(std::abs(t) / std::sqrt(2.0));
+  return beta_tail(freedom / 2, 0.5, t * t / freedom, scaled_density(t, freedom) / 2);
+}
+
+double f_tail(double f, double tested, double freedom) {
+  if (!(f >= 0 && tested > 0 && freedom > 0)) return kNan;
   const double a = freedom / 2;
-  const double b = 0.5;
-  const double ratio = t * t / freedom;
-  const double x = 1 / (1 + ratio);
-  const double one_minus_x = 1 / (1 + 1 / ratio);
-  // x^a (1 - x)^b / B(a, b)
-  const double factor = scaled_density(t, freedom) / 2;
-  const bool converges_quickly = one_minus_x > (b + 1) / (a + (b + 2));
-  if (converges_quickly) return factor * beta_fraction(a, b, x) / a;
-  // I_x(a, b) = 1 - I_(1-x)(b, a)
-  return 1 - factor / b * beta_fraction(b, a, one_minus_x);
+  const double b = tested / 2;
+  const double ratio = f * tested / freedom;
+  const double log_factor =
+      log_inverse_beta(a, b) - a * std::log1p(ratio) - b * std::log1p(1 / ratio);
+  return beta_tail(a, b, ratio, std::exp(log_factor));
 }
 
 double compiled::interval_factor(double level, double freedom) {

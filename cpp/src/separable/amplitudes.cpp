@@ -3,6 +3,7 @@
 #include "base/threads.hpp"
 #include "least_squares/active_set.hpp"
 #include "linalg/pivoted_qr.hpp"
+#include "linalg/product.hpp"
 #include "linalg/views.hpp"
 
 namespace orthofit {

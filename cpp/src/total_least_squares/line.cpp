@@ -4,12 +4,13 @@
 //
 // Most lines are found by plain_line.hpp. For the others, this file checks and scales the points,
 // and line_direction.hpp searches. Both report their fit here.
+#include "total_least_squares/line.hpp"
+
 #include <vector>
 
 #include "base/checks.hpp"
 #include "base/matrix.hpp"
 #include "base/weights.hpp"
-#include "orthofit/compiled/total_least_squares.hpp"
 #include "total_least_squares/plain_line.hpp"
 
 namespace orthofit {
@@ -39,35 +40,6 @@ VectorView<const double> per_point(const char* name, VectorView<const double> v,
 }
 
 using Measurements = kernels::LinePoints;
-
-Measurements checked_shapes(VectorView<const double> x, VectorView<const double> y,
-                            const LineOptions& options) {
-  static constexpr double kDefaultWeight = 1;
-  static constexpr double kDefaultCorrelation = 0;
-  const Index m = x.size;
-  require(y.size == m, "y has ", y.size, " entries, but x has ", m);
-  Measurements data;
-  data.x = x;
-  data.y = y;
-  data.x_weights = per_point("x_weights", options.x_weights, m, kDefaultWeight);
-  data.y_weights = per_point("y_weights", options.y_weights, m, kDefaultWeight);
-  data.correlation = per_point("correlation", options.correlation, m, kDefaultCorrelation);
-  return data;
-}
-
-void check_values(const Measurements& data) {
-  const Index m = data.x.size;
-  require_finite("x", data.x);
-  require_finite("y", data.y);
-  require_finite("correlation", data.correlation);
-  check_weights("x_weights", data.x_weights, m);
-  check_weights("y_weights", data.y_weights, m);
-  for (Index i = 0; i < m; ++i) {
-    const double correlation = data.correlation[i];
-    require(std::abs(correlation) < 1, "correlation[", i, "] is ", correlation,
-            "; it must be between -1 and 1");
-  }
-}
 
 // A coordinate is fitted as (value - centre) * scale.
 struct Axis {
@@ -209,16 +181,15 @@ double widening(const AdjustedAbscissas& abscissas, double cost, double degrees_
 
 // The factor from the scaled standard deviations to the true ones. A default weight of 1 says
 // nothing of the size of the noise, so then it is estimated from the cost.
-double noise_level(const Scaling& scaled, const CentredLine& line, const LineOptions& options) {
-  const bool is_noise_known = options.x_weights && options.y_weights;
-  if (is_noise_known) return 1 / scaled.noise_scale;
+double noise_level(const Scaling& scaled, const CentredLine& line, LineErrorRule rule) {
+  if (rule.is_noise_known) return 1 / scaled.noise_scale;
   const double degrees_of_freedom = scaled.degrees_of_freedom();
   return degrees_of_freedom > 0 ? std::sqrt(line.cost / degrees_of_freedom) : kNan;
 }
 
 // The fit in the caller's units, for a line that is not vertical.
 LineFit unscaled_fit(const Scaling& scaled, const CentredLine& line,
-                     const AdjustedAbscissas& abscissas, const LineOptions& options) {
+                     const AdjustedAbscissas& abscissas, LineErrorRule rule) {
   const Axis& x_axis = scaled.x_axis;
   const Axis& y_axis = scaled.y_axis;
   const double scaled_slope = line.direction.s / line.direction.c;
@@ -230,11 +201,11 @@ LineFit unscaled_fit(const Scaling& scaled, const CentredLine& line,
   fit.cost = line.cost * scaled.noise_scale * scaled.noise_scale;
 
   // At the mean abscissa, the errors of the height and of the slope are uncorrelated.
-  const double noise = noise_level(scaled, line, options);
+  const double noise = noise_level(scaled, line, rule);
   const double mean_x = x_axis.centre + (line.centre_x + abscissas.mean) / x_axis.scale;
   const double height_error = noise / y_axis.scale / std::sqrt(abscissas.total_weight);
   double slope_error = slope_unit * (noise / std::sqrt(abscissas.squared_deviations));
-  if (!options.first_order) {
+  if (!rule.first_order) {
     slope_error *= widening(abscissas, line.cost, scaled.degrees_of_freedom());
   }
   const double intercept_error = std::hypot(height_error, mean_x * slope_error);
@@ -252,18 +223,45 @@ LineFit no_line(const char* reason) {
 
 }  // namespace
 
-LineFit compiled::fit_line(VectorView<const double> x, VectorView<const double> y,
-                           const LineOptions& options) {
-  const Measurements data = checked_shapes(x, y, options);
-  require_memory("fit_line", fit_line_bytes(x.size));
+Measurements checked_line_shapes(VectorView<const double> x, VectorView<const double> y,
+                                 const LineOptions& options) {
+  static constexpr double kDefaultWeight = 1;
+  static constexpr double kDefaultCorrelation = 0;
+  const Index m = x.size;
+  require(y.size == m, "y has ", y.size, " entries, but x has ", m);
+  Measurements data;
+  data.x = x;
+  data.y = y;
+  data.x_weights = per_point("x_weights", options.x_weights, m, kDefaultWeight);
+  data.y_weights = per_point("y_weights", options.y_weights, m, kDefaultWeight);
+  data.correlation = per_point("correlation", options.correlation, m, kDefaultCorrelation);
+  return data;
+}
+
+void check_line_values(const Measurements& data) {
+  const Index m = data.x.size;
+  require_finite("x", data.x);
+  require_finite("y", data.y);
+  require_finite("correlation", data.correlation);
+  check_weights("x_weights", data.x_weights, m);
+  check_weights("y_weights", data.y_weights, m);
+  for (Index i = 0; i < m; ++i) {
+    const double correlation = data.correlation[i];
+    require(std::abs(correlation) < 1, "correlation[", i, "] is ", correlation,
+            "; it must be between -1 and 1");
+  }
+}
+
+LineFit least_squares_line(const Measurements& data, LineErrorRule rule) {
+  require_memory("fit_line", fit_line_bytes(data.x.size));
   if (const std::optional<PlainLine> plain = plain_line(data)) {
     Scaling shift;
     shift.x_axis.centre = plain->origin_x;
     shift.y_axis.centre = plain->origin_y;
     shift.count = plain->count;
-    return unscaled_fit(shift, plain->line, plain->abscissas, options);
+    return unscaled_fit(shift, plain->line, plain->abscissas, rule);
   }
-  check_values(data);
+  check_line_values(data);
   std::vector<NoisyPoint> points = unscaled_points(data);
   require(points.size() >= 2, "a line needs 2 points of positive weight, and there are ",
           points.size());
@@ -277,8 +275,7 @@ LineFit compiled::fit_line(VectorView<const double> x, VectorView<const double> 
   const bool has_slope = std::abs(c) > kVerticalTolerance * std::abs(s);
   if (!has_slope) return no_line("the best line is vertical; exchange x and y");
 
-  LineFit fit =
-      unscaled_fit(scaled, *line, adjusted_abscissas(scaled.points, *line, s / c), options);
+  LineFit fit = unscaled_fit(scaled, *line, adjusted_abscissas(scaled.points, *line, s / c), rule);
   if (!is_finite(fit.slope) || !is_finite(fit.intercept)) {
     set_no_solution(fit, "the slope or the intercept is too large for float64; rescale the data");
   }

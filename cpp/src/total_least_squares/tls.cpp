@@ -16,6 +16,7 @@
 #include "linalg/product.hpp"
 #include "linalg/qr.hpp"
 #include "linalg/rank.hpp"
+#include "total_least_squares/columns.hpp"
 #include "total_least_squares/noisy_problem.hpp"
 
 namespace orthofit {
@@ -45,37 +46,6 @@ double correction_bytes(Index m, Index n, Index k) {
   constexpr Index kCopiesOfX = 5;
   return sizeof(S) * double(k) * double(m + kCopiesOfX * (n + k));
 }
-
-// Which columns of [A y] are exact, and which noisy, in ascending order. Those of y are noisy.
-struct ColumnPartition {
-  ColumnPartition(const TlsOptions& options, Index n, Index k) {
-    std::vector<bool> is_exact(n + k);
-    for (const Index given : options.exact) {
-      require(given >= -n && given < n, "exact has ", given, ", but A has ", n, " columns");
-      const Index j = given < 0 ? given + n : given;
-      require(!is_exact[j], "exact has column ", j, " twice");
-      is_exact[j] = true;
-    }
-    noisy.reserve(n + k);
-    for (Index j = 0; j < n + k; ++j) {
-      if (is_exact[j]) {
-        exact.push_back(j);
-      } else {
-        noisy.push_back(j);
-      }
-    }
-  }
-
-  // The exact columns, and then the noisy ones.
-  std::vector<Index> order() const {
-    std::vector<Index> all = exact;
-    all.insert(all.end(), noisy.begin(), noisy.end());
-    return all;
-  }
-
-  std::vector<Index> exact;
-  std::vector<Index> noisy;
-};
 
 template <class S>
 Matrix<S> columns_of(const Matrix<S>& M, const std::vector<Index>& columns) {
@@ -151,10 +121,11 @@ Matrix<S> equivalent_rows(MatrixView<const S> A, MatrixView<const S> y) {
 template <class S>
 TlsSummary solve_one(MatrixView<const S> A, MatrixView<const S> y, const ColumnPartition& columns,
                      Index count, MatrixView<S> x, double* singular_values,
-                     AmbiguousColumns* ambiguous) {
+                     AmbiguousColumns* ambiguous, S* R_of_A) {
   const Index n = A.cols, k = y.cols;
   const double rcond = rounding_of(A.rows, n + k, count);
   Matrix<S> R = equivalent_rows(A, y);
+  if (R_of_A && A.rows > n) copy_matrix<S>(view(R.topLeftCorner(n, n)), {R_of_A, n, n, n, 1});
   if (ambiguous) {
     const EquivalentProblem<S> folded =
         unweighted_problem(view(R.leftCols(n)), view(R.rightCols(k)), rcond);
@@ -200,23 +171,27 @@ kernels::TlsLanes<S> lane_task(StackView<const S> A, StackView<const S> y,
 template <class S>
 std::optional<double> solve_small(MatrixView<const S> A, MatrixView<const S> y,
                                   const ColumnPartition& columns, const TlsOptions& options,
-                                  MatrixView<S> x, double* singular_values) {
+                                  MatrixView<S> x, double* singular_values, S* R) {
   const Index n = A.cols, k = y.cols, width = lane_count();
   const bool is_small = A.rows * (n + k) <= kMostSingleEntries && n + k <= kFewTlsColumns;
   if (!is_small || !fits_lanes(A.rows, n, k)) return std::nullopt;
   const std::vector<Index> order = columns.order();
   Buffer<double, kInlineWork> work(lane_kernels<S>().tls_work(n + k));
   ShortBuffer<S> solutions(width * n * k);
+  constexpr Index kInlineTriangles = 512;
+  Buffer<S, kInlineTriangles> triangles(width * n * n);
   double values[kernels::kMaxWidth * kFewTlsColumns];
   double costs[kernels::kMaxWidth];
   kernels::TlsLanes<S> task = lane_task<S>({A, width, 0}, {y, width, 0}, order, options);
   task.x = solutions.data();
+  task.R = R ? triangles.data() : nullptr;
   task.cost = costs;
   task.singular_values = values;
   task.work = work.data();
   if (lane_kernels<S>().tls(task) != 0) return std::nullopt;
   map(x) = map(MatrixView<const S>{solutions.data(), n, k, k, 1});
   std::copy_n(values, columns.noisy.size(), singular_values);
+  if (R && A.rows > n) std::copy_n(triangles.data(), n * n, R);
   return costs[0];
 }
 
@@ -256,9 +231,11 @@ class TlsStackSolver final : public StackSolver {
     const Index width = n_ + k_;
     StackPlan plan;
     plan.count = stack_.A.count;
-    plan.operations = double(stack_.A.first.rows + kSvdRowsPerColumn * width) * abs2(double(width));
+    plan.groups = stack_.groups;
+    const Index rows = rows_per_problem(stack_.groups, stack_.A.first.rows);
+    plan.operations = double(rows + kSvdRowsPerColumn * width) * abs2(double(width));
     plan.statuses = stack_.status;
-    if (fits_lanes(stack_.A.first.rows, n_, k_)) {
+    if (!stack_.groups && fits_lanes(rows, n_, k_)) {
       plan.operations /= double(kernels::kMaxWidth);
       plan.lanes.enabled = true;
       plan.lanes.work_size = lane_kernels<S>().tls_work(width);
@@ -270,9 +247,11 @@ class TlsStackSolver final : public StackSolver {
   Outcome solve(Index problem) const override {
     const MatrixView<S> x{x_of(problem), n_, k_, k_, 1};
     AmbiguousColumns ambiguous;
+    const GroupRows<S> A(stack_.A[problem], stack_.groups, problem);
+    const GroupRows<S> y(stack_.y[problem], stack_.groups, problem);
     const TlsSummary summary =
-        solve_one(stack_.A[problem], stack_.y[problem], columns_, options_.count, x,
-                  singular_values_of(problem), stack_.ambiguous ? &ambiguous : nullptr);
+        compiled::tls(A.matrix(), y.matrix(), options_, x, singular_values_of(problem),
+                      stack_.ambiguous ? &ambiguous : nullptr, R_of(problem));
     if (!summary.ok()) return summary;
     stack_.cost[problem] = summary.cost;
     stack_.unique[problem] = summary.unique;
@@ -284,6 +263,7 @@ class TlsStackSolver final : public StackSolver {
     kernels::TlsLanes<S> task =
         lane_task(tail_of(stack_.A, first), tail_of(stack_.y, first), order_, options_);
     task.x = x_of(first);
+    task.R = R_of(first);
     task.cost = stack_.cost + first;
     task.singular_values = singular_values_of(first);
     task.work = work;
@@ -292,6 +272,7 @@ class TlsStackSolver final : public StackSolver {
   }
 
   bool has_bad_data(Index problem) const override {
+    if (stack_.groups) return false;
     return has_nonfinite_entry(stack_.y[problem]) || has_nonfinite_entry(stack_.A[problem]);
   }
 
@@ -300,10 +281,12 @@ class TlsStackSolver final : public StackSolver {
     std::fill_n(singular_values_of(problem), value_count_, kNan);
     stack_.cost[problem] = kNan;
     stack_.unique[problem] = false;
+    if (stack_.R) std::fill_n(R_of(problem), n_ * n_, S(kNan));
   }
 
  private:
   S* x_of(Index problem) const { return stack_.x + problem * n_ * k_; }
+  S* R_of(Index problem) const { return stack_.R ? stack_.R + problem * n_ * n_ : nullptr; }
   double* singular_values_of(Index problem) const {
     return stack_.singular_values + problem * value_count_;
   }
@@ -320,17 +303,19 @@ class TlsStackSolver final : public StackSolver {
 
 template <class S>
 TlsSummary compiled::tls(MatrixView<const S> A, MatrixView<const S> y, const TlsOptions& options,
-                         MatrixView<S> x, double* singular_values, AmbiguousColumns* ambiguous) {
+                         MatrixView<S> x, double* singular_values, AmbiguousColumns* ambiguous,
+                         S* R) {
   check_lstsq_shapes(A.rows, A.cols, y.rows, y.cols);
   const ColumnPartition columns(options, A.cols, y.cols);
   require_memory("tls", problem_bytes<S>(A.rows, A.cols, y.cols));
-  if (const std::optional<double> cost = solve_small(A, y, columns, options, x, singular_values)) {
+  if (const std::optional<double> cost =
+          solve_small(A, y, columns, options, x, singular_values, R)) {
     if (ambiguous) ambiguous->clear();
     TlsSummary summary;
     summary.cost = *cost;
     return summary;
   }
-  return solve_one(A, y, columns, options.count, x, singular_values, ambiguous);
+  return solve_one(A, y, columns, options.count, x, singular_values, ambiguous, R);
 }
 
 template <class S>
@@ -341,6 +326,7 @@ Outcome compiled::tls(const TlsStack<S>& stack, const TlsOptions& options,
   check_lstsq_shapes(A.rows, A.cols, y.rows, y.cols);
   require(stack.y.count == stack.A.count, "y has ", stack.y.count, " problems, but A has ",
           stack.A.count);
+  check_groups(stack.groups, A.rows, stack.A.count);
   const TlsStackSolver<S> solver(stack, options);
   if (stack.A.count > 0) require_memory("tls", problem_bytes<S>(A.rows, A.cols, y.cols));
   return solve_stack(solver, solver.plan(), stack_options);
@@ -372,7 +358,7 @@ void compiled::tls_correction(MatrixView<const S> A, MatrixView<const S> y, Matr
 
 #define ORTHOFIT_INSTANTIATE(S)                                                                  \
   template TlsSummary compiled::tls(MatrixView<const S>, MatrixView<const S>, const TlsOptions&, \
-                                    MatrixView<S>, double*, AmbiguousColumns*);                  \
+                                    MatrixView<S>, double*, AmbiguousColumns*, S*);              \
   template Outcome compiled::tls(const TlsStack<S>&, const TlsOptions&, const StackOptions&);    \
   template void compiled::tls_correction(MatrixView<const S>, MatrixView<const S>,               \
                                          MatrixView<const S>, const TlsOptions&, S*);

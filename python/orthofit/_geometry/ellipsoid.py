@@ -20,12 +20,14 @@ from .._arguments import (
     paired,
 )
 from .._arrays import REAL
+from .._groups import Grouping
 from .._iteration import iteration_options, warn_if_unfinished
 from .._plots.kept import MOST_POINTS
 from .._progress import counting_iterations, counting_problems
 from .._results import make
+from .._robust import robust_options
 from .._stacks import flattened, optional_flattened, unflattened_fields
-from .._types import Array, Callback, OnFailure, Penalty
+from .._types import Array, Callback, Loss, OnFailure, Penalty, RowLabels, Seed
 from .surfaces import EllipsoidResult, SphereResult, is_contour
 
 _METHODS = by_word(_core.QuadricMethod)
@@ -40,6 +42,10 @@ def fit_ellipsoid(
     weights: ArrayLike | None = None,
     method: Literal["geometric", "adjusted", "algebraic"] = "geometric",
     penalty: Penalty = "auto",
+    loss: Loss = "squared",
+    sigma: float | None = None,
+    seed: Seed = 0,
+    groups: RowLabels | None = None,
     init: EllipsoidResult | None = None,
     max_iterations: int | None = None,
     tolerance: float | None = None,
@@ -66,6 +72,11 @@ def fit_ellipsoid(
     penalty
         How many variances of the noise that modest surface may add to the cost; ``"auto"`` is 1.
         With 0 the fit is the exact minimiser, however large, or `NoSolutionError` if there is none.
+    loss, sigma, seed
+        As in `regress`, for the points' distances. Use ``"tukey"`` among clutter, with `sigma` if
+        that may be half of the points or more. An iteration is then one reweighting.
+    groups : (n,)
+        A label for each point. The result is a stack with one fit for each label.
     init, max_iterations, tolerance, callback
         For the geometric fit. `init` is an earlier result. A start ends when a step promises less
         than ``tolerance * cost`` (1e-14), or after `max_iterations` (500).
@@ -76,7 +87,8 @@ def fit_ellipsoid(
     """
     has_limits = max_iterations is not None or tolerance is not None
     has_defaults = weights is None and init is None and callback is None and not has_limits
-    if has_defaults and _is_small_call(points, penalty, on_failure, progress):
+    is_one_plain_fit = groups is None and sigma is None and loss == "squared"
+    if has_defaults and is_one_plain_fit and _is_small_call(points, penalty, on_failure, progress):
         copy = points.astype(REAL)
         found: Any = _core.fit_ellipsoid(copy, None, method=as_member(method, "method", _METHODS))
         found["_columns"] = ()
@@ -86,13 +98,14 @@ def fit_ellipsoid(
             warn_if_unfinished(result, "fit_ellipsoid")
         return result
 
-    sets = _PointSets("fit_ellipsoid", points, weights, progress)
+    sets = _PointSets("fit_ellipsoid", points, weights, groups, progress)
     continue_on_failure = continues_on_failure(on_failure)
     if init is not None:
         sets.check_start(init, EllipsoidResult)
     options: _core.EllipsoidOptions = {
         "method": as_member(method, "method", _METHODS),
         "penalty": as_penalty(penalty),
+        "robust": robust_options(loss, sigma, seed),
         "init": None if init is None else init._view(sets.leading),
         "iteration": iteration_options(max_iterations, tolerance, callback),
     }
@@ -101,7 +114,7 @@ def fit_ellipsoid(
     else:
         fields = sets.fit_single(_core.fit_ellipsoid, options)
     result = make(EllipsoidResult, fields)
-    if method == "geometric":
+    if method == "geometric" or loss != "squared":
         warn_if_unfinished(result, "fit_ellipsoid")
     return result
 
@@ -111,6 +124,10 @@ def fit_sphere(
     *,
     weights: ArrayLike | None = None,
     penalty: Penalty = "auto",
+    loss: Loss = "squared",
+    sigma: float | None = None,
+    seed: Seed = 0,
+    groups: RowLabels | None = None,
     init: SphereResult | None = None,
     max_iterations: int | None = None,
     tolerance: float | None = None,
@@ -125,19 +142,21 @@ def fit_sphere(
     """
     has_limits = max_iterations is not None or tolerance is not None
     has_defaults = weights is None and init is None and callback is None and not has_limits
-    if has_defaults and _is_small_call(points, penalty, on_failure, progress):
+    is_one_plain_fit = groups is None and sigma is None and loss == "squared"
+    if has_defaults and is_one_plain_fit and _is_small_call(points, penalty, on_failure, progress):
         copy = points.astype(REAL)
         kept = {"_columns": (), "_sample": (copy, None)}
         result = make(SphereResult, {**_core.fit_sphere(copy, None), **kept})
         warn_if_unfinished(result, "fit_sphere")
         return result
 
-    sets = _PointSets("fit_sphere", points, weights, progress)
+    sets = _PointSets("fit_sphere", points, weights, groups, progress)
     continue_on_failure = continues_on_failure(on_failure)
     if init is not None:
         sets.check_start(init, SphereResult)
     options: _core.SphereOptions = {
         "penalty": as_penalty(penalty),
+        "robust": robust_options(loss, sigma, seed),
         "init": None if init is None else init._view(sets.leading),
         "iteration": iteration_options(max_iterations, tolerance, callback),
     }
@@ -173,13 +192,15 @@ class _PointSets:
     """The points, ``(count, n, d)``, and their weights. A single problem has a count of 1."""
 
     def __init__(
-        self, call: str, points: ArrayLike, weights: ArrayLike | None, progress: bool
+        self, call: str, points: ArrayLike, weights: ArrayLike | None, groups: Any, progress: bool
     ) -> None:
         self.call = call  # the title of a progress bar
         self.progress = progress
         self.columns: Names = ()
         if not is_plain(points):
-            points, weights = paired("nd,n", points=points, weights=weights)
+            points, weights, groups = paired(
+                "nd,n,n", points=points, weights=weights, groups=groups
+            )
             self.columns = column_names(points)
         points = as_real_array(points, "points")
         weights = optional_real(weights, "weights")
@@ -190,6 +211,13 @@ class _PointSets:
         if points.ndim < 2:
             raise ValueError(f"points has shape {points.shape}; it must be (n, d) or (..., n, d)")
         self.leading = points.shape[:-2]
+        self.shape_of_inliers = points.shape[:-1]
+        self.grouping = None if groups is None else Grouping.of(groups)
+        if self.grouping:
+            if self.leading:
+                raise ValueError(f"points has shape {points.shape}; with groups it must be (n, d)")
+            # Each problem has all the points, of which the extension takes those of its group.
+            self.leading = self.grouping.labels.shape
         self.points = flattened(points, "points", self.leading, 2)
         self.weights = optional_flattened(weights, "weights", self.leading, 1)
 
@@ -203,7 +231,8 @@ class _PointSets:
         """The fields of the result for the only problem."""
         if self.progress:
             fit = counting_iterations(self.call, fit)
-        return {**fit(*self._first(), **options), **self._kept_fields()}
+        found = fit(*self._first(), **options)
+        return {**found, **self._fields_by_point(found["_inliers"])}
 
     def fit_stack(
         self, fit: _Fit, options: Mapping[str, Any], continue_on_failure: bool
@@ -211,21 +240,37 @@ class _PointSets:
         """The fields of the result for all the problems."""
         if self.progress:
             fit = counting_problems(self.call, fit, len(self.points))
-        answers = fit(
-            self.points,
-            self.weights,
-            **options,
-            continue_on_failure=continue_on_failure,
-            shape=self.leading,
+        answers = dict(
+            fit(
+                self.points,
+                self.weights,
+                **options,
+                continue_on_failure=continue_on_failure,
+                shape=self.leading,
+                **(self.grouping.keywords() if self.grouping else {}),
+            )
         )
-        return {**unflattened_fields(answers, self.leading), "history": None, **self._kept_fields()}
+        by_point = self._fields_by_point(answers.pop("_inliers"))
+        return {**unflattened_fields(answers, self.leading), "history": None, **by_point}
 
     def _first(self) -> tuple[Array, Array | None]:
         """The points and the weights of the first problem."""
         return self.points[0], None if self.weights is None else self.weights[0]
 
-    def _kept_fields(self) -> dict[str, Any]:
-        """What the result keeps of the data. A stack keeps no points to draw."""
-        if self.leading:
-            return {"_columns": self.columns}
-        return {"_columns": self.columns, "_sample": _plots.sample(*self._first())}
+    def _fields_by_point(self, inliers: Array | None) -> dict[str, Any]:
+        """What the result keeps of the data. A stack along leading axes keeps no points to draw."""
+        fields: dict[str, Any] = {"_columns": self.columns}
+        if self.grouping:
+            fields |= self.grouping.kept_fields()
+        if self.grouping or not self.leading:
+            fields["_sample"] = _plots.sample(*self._first())
+        keeps_all_points = "_sample" in fields and self.points.shape[1] <= MOST_POINTS
+        if inliers is None and not keeps_all_points:
+            inliers = self._used_points()
+        fields["_inliers"] = None if inliers is None else inliers.reshape(self.shape_of_inliers)
+        return fields
+
+    def _used_points(self) -> Array:
+        if self.weights is None:
+            return np.ones(self.shape_of_inliers, bool)
+        return np.greater(self.weights[0] if self.grouping else self.weights, 0)

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 from numpy.typing import ArrayLike
 
 from .._arguments import as_array, one_type, optional_array
+from .._groups import Grouping
 from .._stacks import flattened
 from .._types import Array, Shape
 
@@ -50,3 +51,10 @@ def stacked_problems(A: Array, y: Array, leading: Shape | None = None) -> Stacke
     A = flattened(A, "A", leading, 2)
     y = flattened(y, "y", leading, 2)
     return StackedProblems(A, y, leading, has_vectors)
+
+
+def grouped_problems(A: Array, y: Array, grouping: Grouping) -> StackedProblems:
+    """Each problem has all the rows, of which the extension takes those of its group."""
+    if A.ndim != 2:
+        raise ValueError(f"A has shape {A.shape}; with groups it must be (m, n)")
+    return stacked_problems(A[None], right_hand_sides(y)[None], grouping.labels.shape)

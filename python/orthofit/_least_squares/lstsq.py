@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -20,12 +20,15 @@ from .._arguments import (
     same_type,
 )
 from .._errors import STATUS_OK
+from .._groups import Grouping
 from .._progress import counting_problems
 from .._results import Result, make
 from .._stacks import optional_flattened, unflattened, unflattened_fields
-from .._types import Array, FloatOrArray, IntOrArray, OnFailure
+from .._storage import AddedFields
+from .._types import Array, FloatOrArray, IntOrArray, Labels, OnFailure, RowLabels
 from .ambiguous import warn_of_columns, warn_of_stack
-from .arguments import noise_matrices, stacked_problems
+from .arguments import grouped_problems, noise_matrices, stacked_problems
+from .constraints import Bounds, Equalities, constraints
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -40,6 +43,10 @@ class LstsqResult(Result):
     """The rank of `A`; -1 for a problem of a stack that failed."""
     status: IntOrArray = field(default=STATUS_OK, repr=False)
     """A `Status` for each problem of a stack."""
+    groups: Labels | None = field(default=None, repr=False)
+    """The sorted labels, if the problems are groups."""
+
+    _added: ClassVar[AddedFields] = {7: {"groups": None}}
 
 
 def lstsq(
@@ -51,6 +58,9 @@ def lstsq(
     cov: ArrayLike | None = None,
     rcond: float | None = None,
     scale_columns: bool = True,
+    bounds: Bounds | None = None,
+    equal: Equalities | None = None,
+    groups: RowLabels | None = None,
     on_failure: OnFailure = "raise",
     progress: bool = False,
 ) -> LstsqResult:
@@ -76,23 +86,30 @@ def lstsq(
         Decide the rank with the columns scaled to unit norm, so that their units do not matter.
         A column that may be only rounding error then draws an `AmbiguousColumnWarning`. With
         ``False`` the rank is decided on the columns as given, as NumPy does.
+    bounds
+        ``(lower, upper)``, for real data. Each is None, a number or ``(n,)``.
+    equal
+        ``(C, d)`` asks that ``C @ x = d``. Constraints that conflict raise `NoSolutionError`.
+    groups : (m,)
+        A label for each row. The result is a stack with one fit for each label.
     on_failure
         With ``"nan"``, a bad problem in a stack gets NaN and a `status` instead of raising.
     progress
         Show the progress through a stack with tqdm.
     """
     has_noise_matrix = weight_matrix is not None or cov is not None
-    has_defaults = (
-        not has_noise_matrix and rcond is None and scale_columns and on_failure == "raise"
-    )
+    has_constraints = bounds is not None or equal is not None
+    is_plain_problem = not has_noise_matrix and not has_constraints and groups is None
+    has_defaults = is_plain_problem and rcond is None and scale_columns and on_failure == "raise"
     if has_defaults:
         quick: LstsqResult | None = _core.lstsq_shortcut(A, y, weights, LstsqResult)
         if quick is not None:
             return quick
 
     if type(A) is not np.ndarray or type(y) is not np.ndarray:
-        A, y, weights, weight_matrix, cov = paired(
-            "mn,mk,m,mm,mm", A=A, y=y, weights=weights, weight_matrix=weight_matrix, cov=cov
+        noise = {"weights": weights, "weight_matrix": weight_matrix, "cov": cov}
+        A, y, groups, weights, weight_matrix, cov = paired(
+            "mn,mk,m,m,mm,mm", A=A, y=y, groups=groups, **noise
         )
     matrix = as_array(A, "A", keeps_single=True)
     right = as_array(y, "y", keeps_single=True)
@@ -105,9 +122,10 @@ def lstsq(
         rcond = as_number(rcond, "rcond")
 
     is_one_problem = matrix.ndim == 2 and right.ndim in (1, 2)
-    if has_noise_matrix:
+    if not is_plain_problem:
         matrix, right = as_array(matrix, "A"), as_array(right, "y")
-    if not is_one_problem or on_failure != "raise":
+    limits = constraints(A, bounds, equal) if has_constraints else None
+    if not is_one_problem or on_failure != "raise" or groups is not None:
         result, mask = _solve_stack(
             matrix,
             right,
@@ -116,6 +134,8 @@ def lstsq(
             cov=cov,
             rcond=rcond,
             scale_columns=bool(scale_columns),
+            limits=limits,
+            grouping=None if groups is None else Grouping.of(groups),
             on_failure=on_failure,
             progress=progress,
         )
@@ -137,6 +157,7 @@ def lstsq(
         cov=C,
         rcond=rcond,
         scale_columns=bool(scale_columns),
+        constraints=limits,
     )
     if found["ambiguous"]:
         warn_of_columns("lstsq", "A", A, found["ambiguous"])
@@ -152,6 +173,8 @@ def _solve_stack(
     cov: ArrayLike | None,
     rcond: float | None,
     scale_columns: bool,
+    limits: "_core.LinearConstraints | None",
+    grouping: Grouping | None,
     on_failure: str,
     progress: bool,
 ) -> tuple[LstsqResult, Array]:
@@ -160,7 +183,7 @@ def _solve_stack(
         A, y, optional_array(weight_matrix, "weight_matrix"), optional_array(cov, "cov")
     )
     weights = optional_real(weights, "weights")
-    stack = stacked_problems(A, y)
+    stack = stacked_problems(A, y) if grouping is None else grouped_problems(A, y, grouping)
     solve = _core.lstsq_stack
     if progress:
         solve = counting_problems("lstsq", solve, len(stack.A))
@@ -174,10 +197,14 @@ def _solve_stack(
         scale_columns=scale_columns,
         continue_on_failure=continues_on_failure(on_failure),
         shape=stack.leading,
+        constraints=limits,
+        **(grouping.keywords() if grouping else {}),
     )
     answer = found["answer"]
     if stack.has_vectors:
         answer["x"] = answer["x"][..., 0]
         answer["rss"] = answer["rss"][..., 0]
-    result = make(LstsqResult, unflattened_fields(answer, stack.leading))
-    return result, unflattened(found["ambiguous"], stack.leading)
+    fields = unflattened_fields(answer, stack.leading)
+    if grouping:
+        fields["groups"] = grouping.labels
+    return make(LstsqResult, fields), unflattened(found["ambiguous"], stack.leading)

@@ -8,14 +8,12 @@ import numpy as np
 from .._types import Array
 from .canvas import DATA_GREY, FIT_ZORDER, GUIDE_GREY, axes, plain
 from .kept import MOST_POINTS
+from .points import Points, dot_style, mark, scatter
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _CURVE_POINTS = 400  # enough for a curve to look smooth
-# The more dots there are, the smaller they are drawn. The limits are chosen by eye.
-_MOST_LARGE_DOTS = 100
-_MOST_MEDIUM_DOTS = 1000
 # A legend with more entries than this would hide the data, and is left out.
 _MOST_LEGEND_ENTRIES = 12
 # Matplotlib's search for the best place for a legend is slow among more points than this.
@@ -59,6 +57,15 @@ def residuals(
     return ax
 
 
+def point_residuals(ax: "Axes | None", points: Points, x_label: str) -> "Axes":
+    """`residuals` for one channel, with its error bars and outliers."""
+    ax = residuals(ax, points.x, points.y, x_label)
+    has_outliers = mark(ax, points)
+    if has_outliers:
+        _legend(ax)
+    return ax
+
+
 def entries(ax: "Axes | None", matrix: Array) -> "Axes":
     """The matrix as an image."""
     ax = axes(ax, "column", "row")
@@ -66,29 +73,22 @@ def entries(ax: "Axes | None", matrix: Array) -> "Axes":
     return ax
 
 
-def scatter(ax: "Axes", x: Array, y: Array) -> None:
-    """The points of a sample. The label says so if they may have been thinned."""
-    label = f"data ({MOST_POINTS:,} rows)" if len(x) == MOST_POINTS else "data"
-    ax.plot(x, y, color=DATA_GREY, label=label, **dot_style(len(x)))
-
-
 def curve(
     ax: "Axes | None",
-    points: Sequence[Array],
+    points: Points | None,
     model: Callable[[Array], Array],
     labels: tuple[str, str],
     bounds: Callable[[Array], tuple[Array, Array]] | None = None,
 ) -> "Axes":
-    """`model` across the `points` ``(x, y)``, or without any, across the axes' present limits.
+    """`model` across the `points`, or without any, across the axes' present limits.
 
     `bounds` gives the lower and upper ends of a confidence band.
     """
     ax = axes(ax, *labels)
     shown_x = np.empty(0)
-    if points:
-        x, y = points
-        scatter(ax, x, y)
-        shown_x = x[np.isfinite(x + y)]
+    if points is not None:
+        scatter(ax, points)
+        shown_x = points.x[np.isfinite(points.x + points.y)]
     left, right = (shown_x.min(), shown_x.max()) if shown_x.size else ax.get_xlim()
     grid = np.linspace(left, right, _CURVE_POINTS)
     (line,) = ax.plot(grid, model(grid), label="fit", zorder=FIT_ZORDER)
@@ -112,16 +112,6 @@ def channels_of(values: Array, names: Sequence[str]) -> list[tuple[str, Array]]:
     if values.ndim == 1:
         return [("", values)]
     return [(f", {plain(name)}", column) for name, column in zip(names, values.T, strict=True)]
-
-
-def dot_style(count: int) -> dict[str, Any]:
-    if count <= _MOST_LARGE_DOTS:
-        size = 6.0
-    elif count <= _MOST_MEDIUM_DOTS:
-        size = 3.5
-    else:
-        size = 2.0
-    return {"linestyle": "none", "marker": ".", "markersize": size, "alpha": 0.8}
 
 
 def _legend(ax: "Axes") -> None:

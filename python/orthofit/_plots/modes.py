@@ -6,7 +6,8 @@ import numpy as np
 
 from .._types import Array
 from .canvas import DATA_GREY, FIT_ZORDER, GUIDE_GREY, axes
-from .fits import channels_of, dot_style
+from .fits import channels_of
+from .points import dot_style
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

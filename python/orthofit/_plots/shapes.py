@@ -7,7 +7,7 @@ import numpy as np
 
 from .._types import Array
 from .canvas import FIT_ZORDER, axes
-from .fits import scatter
+from .points import Points, scatter
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -16,7 +16,7 @@ _OUTLINE_POINTS = 721  # one for each half degree
 
 
 def ellipsoid(
-    ax: "Axes | None", center: Array, radii: Array, points: Array | None, names: Sequence[str]
+    ax: "Axes | None", center: Array, radii: Array, points: Points | None, names: Sequence[str]
 ) -> "Axes":
     """The surface ``center + radii @ v`` over unit vectors v.
 
@@ -27,7 +27,7 @@ def ellipsoid(
         raise ValueError('a fit in one dimension has no outline; use kind="residual"')
     ax = axes(ax, *(names or ("x", "y"))[:2])
     if points is not None:
-        scatter(ax, points[:, 0], points[:, 1])
+        scatter(ax, points)
     if np.isfinite(radii).all():
         # With M = radii[:2] and Mᵀ = QR, M maps the unit ball to where Rᵀ maps the unit disc.
         shadow = np.linalg.qr(radii[:2].T)[1].T

@@ -7,7 +7,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _core
-from .._arguments import as_integer, as_real_array, drops_missing, optional_integer, paired
+from .._arguments import (
+    as_integer,
+    as_real_array,
+    drops_missing,
+    optional_integer,
+    optional_real,
+    paired,
+)
 from .._least_squares.arguments import right_hand_sides
 from .._results import Result, make
 from .._types import Array
@@ -34,6 +41,7 @@ def rolling_lstsq(
     y: ArrayLike,
     window: int,
     *,
+    weights: ArrayLike | None = None,
     min_rows: int | None = None,
     missing: Literal["raise", "drop"] = "raise",
     stderr: bool = False,
@@ -46,6 +54,8 @@ def rolling_lstsq(
     ----------
     A : (T, n)
     y : (T,) or (T, k)
+    weights : (T,)
+        One per row, 1 / variance. A row of weight 0 keeps its position, and is not valid.
     min_rows
         Answer wherever a window has this many valid rows, the first windows too.
     missing
@@ -54,12 +64,13 @@ def rolling_lstsq(
     stderr
         Whether to compute standard errors.
     """
-    if type(y) is not np.ndarray:
-        A, y = paired("mn,m", A=A, y=y)
+    if type(y) is not np.ndarray or weights is not None:
+        A, y, weights = paired("mn,m,m", A=A, y=y, weights=weights)
     fits = _core.rolling_lstsq(
         as_real_array(A, "A", 2),
         right_hand_sides(as_real_array(y, "y")),
         as_integer(window, "window"),
+        weights=optional_real(weights, "weights", 1),
         min_rows=optional_integer(min_rows, "min_rows"),
         drop_missing=drops_missing(missing),
         with_stderr=bool(stderr),

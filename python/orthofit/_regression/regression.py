@@ -20,7 +20,9 @@ from .._arguments import (
 from .._least_squares.ambiguous import warn_of_columns
 from .._least_squares.arguments import right_hand_sides
 from .._results import make
-from .._types import Array
+from .._types import Array, Loss, OnFailure, RowLabels, Seed
+from .options import DEFAULTS, ErrorKind, FurtherOptions
+from .pictures import only_regressor
 from .result import RegressionResult
 
 
@@ -34,6 +36,15 @@ def regress(
     known_variance: bool = False,
     missing: Literal["raise", "drop"] = "raise",
     scale_columns: bool = True,
+    stderr: ErrorKind = "classical",
+    lags: int | None = None,
+    clusters: RowLabels | None = None,
+    loss: Loss = "squared",
+    sigma: float | None = None,
+    seed: Seed = 0,
+    groups: RowLabels | None = None,
+    on_failure: OnFailure = "raise",
+    progress: bool = False,
 ) -> RegressionResult:
     """Fit ``y ≈ coef[0] + X @ coef[1:]`` to the last digit that the data allows.
 
@@ -58,22 +69,50 @@ def regress(
         in one column of `y` drops the row for that column alone.
     scale_columns
         As in `lstsq`.
+    stderr
+        ``"hc0"`` to ``"hc3"`` allow for noise of unknown, unequal levels; ``"hc3"`` is the safest
+        for few rows. ``"hac"`` also allows for correlation between rows up to `lags` apart.
+    clusters : (m,)
+        In place of `stderr`: a label for each row. The noise may be correlated within a cluster.
+    loss
+        ``"huber"`` bounds the pull of outliers in `y`. ``"tukey"`` rejects outliers, also those in
+        `X`, up to nearly half of the rows.
+    sigma
+        For those losses, the noise of an inlier of weight 1. By default it is estimated. With it,
+        ``"tukey"`` can reject more than half.
+    seed
+        Of the random samples from which ``"tukey"`` starts.
+    groups : (m,)
+        A label for each row. The result is a stack with one fit for each label.
+    on_failure
+        With ``"nan"``, a bad group or column of `y` gets NaN and a `status` instead of raising.
+    progress
+        Show the progress through the groups or the columns with tqdm.
     """
-    if type(X) is not np.ndarray or type(y) is not np.ndarray:
-        X, y, weights, cov = paired("mn,m,m,mm", X=X, y=y, weights=weights, cov=cov)
+    has_labels = clusters is not None or groups is not None
+    if type(X) is not np.ndarray or type(y) is not np.ndarray or has_labels:
+        others = {"weights": weights, "cov": cov, "clusters": clusters, "groups": groups}
+        X, y, weights, cov, clusters, groups = paired("mn,m,m,mm,m,m", X=X, y=y, **others)
     rows = as_real_array(X, "X")
     if rows.ndim not in (1, 2):
         raise ValueError(f"X has shape {rows.shape}; it must be (m, p) or (m,)")
     values = right_hand_sides(as_real_array(y, "y"))
     weights = optional_real(weights, "weights", 1)
-    found = _core.regress(
+    drops = drops_missing(missing)
+    settings = (stderr, lags, loss, sigma, on_failure, progress)
+    further = None
+    fit = _core.regress
+    if has_labels or settings != DEFAULTS:
+        further = FurtherOptions(settings, clusters, groups, seed, drops)
+        fit = further.applied("regress", fit, values)
+    found = fit(
         rows,
         values,
         intercept=bool(intercept),
         weights=weights,
         cov=optional_real(cov, "cov", 2),
         known_variance=bool(known_variance),
-        drop_missing=drops_missing(missing),
+        drop_missing=drops,
         scale_columns=bool(scale_columns),
     )
     if found["ambiguous"]:
@@ -86,9 +125,8 @@ def regress(
     fields = cast("dict[str, Any]", answer)
     fields["names"] = ("intercept", *names) if answer["_fitted"].adds_intercept() else names
     fields["_labelled"] = bool(labels) and len(set(labels)) == len(labels)
-    fields["_sample"] = _plots.sample(values, _only_regressor(rows), weights)
-    fields["_y_columns"] = column_names(y) if values.ndim == 2 else ()
-    return make(RegressionResult, fields)
+    fields["_sample"] = _plots.sample(values, only_regressor(rows), weights)
+    return _result(fields, y, weights, further)
 
 
 def polyfit(
@@ -100,6 +138,15 @@ def polyfit(
     cov: ArrayLike | None = None,
     known_variance: bool = False,
     missing: Literal["raise", "drop"] = "raise",
+    stderr: ErrorKind = "classical",
+    lags: int | None = None,
+    clusters: RowLabels | None = None,
+    loss: Loss = "squared",
+    sigma: float | None = None,
+    seed: Seed = 0,
+    groups: RowLabels | None = None,
+    on_failure: OnFailure = "raise",
+    progress: bool = False,
 ) -> RegressionResult:
     """Fit ``y ≈ coef[0] + coef[1] t + … + coef[degree] t ** degree``, with `regress`'s options.
 
@@ -107,26 +154,47 @@ def polyfit(
     on seconds since 1970. `numpy.polyfit` has the other order, and weights of 1 / sigma.
     """
     degree = as_integer(degree, "degree")
-    if type(t) is not np.ndarray or type(y) is not np.ndarray:
-        t, y, weights, cov = paired("m,m,m,mm", t=t, y=y, weights=weights, cov=cov)
+    has_labels = clusters is not None or groups is not None
+    if type(t) is not np.ndarray or type(y) is not np.ndarray or has_labels:
+        others = {"weights": weights, "cov": cov, "clusters": clusters, "groups": groups}
+        t, y, weights, cov, clusters, groups = paired("m,m,m,mm,m,m", t=t, y=y, **others)
     sites = as_real_array(t, "t", 1)
     values = right_hand_sides(as_real_array(y, "y"))
     weights = optional_real(weights, "weights", 1)
-    answer = _core.polyfit(
+    drops = drops_missing(missing)
+    settings = (stderr, lags, loss, sigma, on_failure, progress)
+    further = None
+    fit = _core.polyfit
+    if has_labels or settings != DEFAULTS:
+        further = FurtherOptions(settings, clusters, groups, seed, drops)
+        fit = further.applied("polyfit", fit, values)
+    answer = fit(
         sites,
         values,
         degree,
         weights=weights,
         cov=optional_real(cov, "cov", 2),
         known_variance=bool(known_variance),
-        drop_missing=drops_missing(missing),
+        drop_missing=drops,
     )
     (name,) = series_name(t) or ("t",)
     fields = cast("dict[str, Any]", answer)
     fields["names"] = _power_names(name, degree)
     fields["_labelled"] = False
     fields["_sample"] = _plots.sample(values, sites, weights)
-    fields["_y_columns"] = column_names(y) if values.ndim == 2 else ()
+    return _result(fields, y, weights, further)
+
+
+def _result(
+    fields: dict[str, Any], y: object, weights: Array | None, further: FurtherOptions | None
+) -> RegressionResult:
+    """`y` is the caller's own object."""
+    if type(y) is not np.ndarray:
+        fields["_y_columns"] = column_names(y) if fields["residuals"].ndim == 2 else series_name(y)
+    if weights is not None:
+        fields["_has_weight"] = weights > 0
+    if further is not None:
+        fields |= further.result_fields(fields)
     return make(RegressionResult, fields)
 
 
@@ -145,10 +213,3 @@ def _default_names(X: object, rows: Array) -> Names:
     if rows.ndim == 1:
         return series_name(X) or ("x",)
     return _numbered_names(rows.shape[1])
-
-
-def _only_regressor(rows: Array) -> Array | None:
-    """None if there are several."""
-    if rows.ndim == 1:
-        return rows
-    return rows[:, 0] if rows.shape[1] == 1 else None

@@ -1,7 +1,7 @@
 """A fitted regression: its predictions, intervals, table and picture."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, overload
@@ -22,11 +22,14 @@ from .._arguments import (
     require_columns,
     row_names,
 )
-from .._plots.canvas import plain
+from .._errors import STATUS_OK
+from .._groups import NO_GROUP, chosen_group, fitted_numbers, rows_in_group, title_group
 from .._results import Result
 from .._storage import AddedFields, refusing_damage
-from .._tables import Table, table_lines
-from .._types import Array, FloatOrArray, IntOrArray
+from .._types import Array, FloatOrArray, IntOrArray, Labels, RowLabels
+from .pictures import Picture, chosen_column, draw
+from .stacks import groups_first, groups_last
+from .summary import summary
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -36,8 +39,8 @@ if TYPE_CHECKING:
 class RegressionResult(Result):
     """What `regress` and `polyfit` return.
 
-    If `y` has k columns, every field but `names` has a last axis of length k, and so has every
-    prediction.
+    If `y` has k columns, the numeric fields have a last axis of length k, and so has every
+    prediction. With groups, all but `residuals` and `inliers` have a first axis for them.
     """
 
     coef: Array
@@ -45,18 +48,19 @@ class RegressionResult(Result):
     stderr: Array
     """NaN for a coefficient that the data does not determine."""
     sigma: FloatOrArray
-    """``sqrt(rss / (count - rank))``: the deviation of an observation of weight 1."""
+    """``sqrt(rss / (count - rank))``: the deviation of an observation of weight 1. With a robust
+    loss it is that of an inlier, as given or estimated."""
     r2: FloatOrArray
     """The share of the weighted variation that is explained. The variation is about the mean if
-    the columns can fit a constant, and otherwise about zero."""
+    the columns can fit a constant, and otherwise about zero. A robust loss discounts outliers."""
     rss: FloatOrArray
-    """The weighted residual sum of squares."""
+    """The weighted residual sum of squares, with any outliers."""
     rank: IntOrArray
-    """Of the regressors, with the intercept."""
+    """Of the regressors, with the intercept; -1 for a problem that failed."""
     count: IntOrArray
     """The number of rows that were used."""
     covariance: Array = field(repr=False)
-    """Of `coef`. It is scaled by ``sigma ** 2`` unless the variance was known."""
+    """Of `coef`. The classical one is scaled by ``sigma ** 2`` unless the variance was known."""
     p_values: Array = field(repr=False)
     """Two-sided, for the hypothesis that a coefficient is zero."""
     residuals: Array = field(repr=False)
@@ -69,8 +73,23 @@ class RegressionResult(Result):
     # y, the regressor if there is only one, and the weights
     _sample: _plots.Sample = field(default=(), repr=False)
     _y_columns: Names = field(default=(), repr=False)
+    stderr_kind: str = field(default="classical", repr=False)
+    """Which standard errors these are, such as ``"hc3"`` or ``"clustered"``."""
+    loss: str = field(default="squared", repr=False)
+    """As given."""
+    status: IntOrArray = field(default=STATUS_OK, repr=False)
+    """A `Status` for each group and each column of `y`."""
+    groups: Labels | None = field(default=None, repr=False)
+    """The sorted labels, if there are groups."""
+    _inliers: Array | None = field(default=None, repr=False)  # of a robust loss
+    _has_weight: Array | None = field(default=None, repr=False)
+    _sample_groups: Array | None = field(default=None, repr=False)
 
-    _added: ClassVar[AddedFields] = {5: {"_y_columns": ()}}
+    _added: ClassVar[AddedFields] = {
+        5: {"_y_columns": ()},
+        7: {"stderr_kind": "classical", "loss": "squared", "status": STATUS_OK}
+        | dict.fromkeys(("groups", "_inliers", "_has_weight", "_sample_groups")),
+    }
 
     def __setstate__(self, state: Any) -> None:
         super().__setstate__(state)
@@ -83,7 +102,7 @@ class RegressionResult(Result):
     @cached_property
     def _fitted(self) -> "_core.FittedModels":
         with refusing_damage(RegressionResult):
-            return _core.FittedModels.restored(self._model, self.coef.ndim == 2)
+            return _core.FittedModels.restored(self._model, self.coef.ndim > 1)
 
     # Hidden from type checkers, which would otherwise accept any attribute.
     if not TYPE_CHECKING:
@@ -91,9 +110,10 @@ class RegressionResult(Result):
         def __getattr__(self, name: str) -> Any:
             """Fills some fields on first use, since each may cost more than the fit."""
             if name == "p_values":
-                value = self._fitted.p_values(self.coef, self.stderr)
+                flat = self._fitted.p_values(self._flat(self.coef), self._flat(self.stderr))
+                value = self._by_problem(flat)
             elif name == "covariance":
-                value = self._fitted.covariances(self.stderr)
+                value = self._by_problem(self._fitted.covariances(self._flat(self.stderr)))
             elif name == "_model" and "_fitted" in self.__dict__:
                 return self._fitted.stored()
             else:
@@ -104,16 +124,46 @@ class RegressionResult(Result):
         def __dir__(self) -> list[str]:
             return sorted({*super().__dir__(), "covariance", "p_values"})
 
+    @property
+    def inliers(self) -> Array:
+        """For each entry of `y`, whether it was used and a robust loss finds it near the fit."""
+        if self._inliers is not None:
+            return self._inliers
+        is_used = ~np.isnan(self.residuals)
+        return is_used if self._has_weight is None else (is_used.T & self._has_weight).T
+
+    @property
+    def adjusted_r2(self) -> FloatOrArray:
+        """`r2` with each sum of squares divided by its degrees of freedom."""
+        return self._by_problem(self._tests["adjusted_r2"])
+
+    @property
+    def f_statistic(self) -> FloatOrArray:
+        """For the hypothesis that every coefficient but the intercept is zero."""
+        return self._by_problem(self._tests["f_statistic"])
+
+    @property
+    def f_p_value(self) -> FloatOrArray:
+        """Of `f_statistic`."""
+        return self._by_problem(self._tests["f_p_value"])
+
     @overload
-    def predict(self, X: float) -> float: ...
+    def predict(self, X: float, *, groups: RowLabels | Hashable = None) -> float: ...
     @overload
-    def predict(self, X: ArrayLike) -> Array: ...
-    def predict(self, X: ArrayLike) -> float | Array:
-        """The fitted value at each row of `X`, or for a polynomial at each entry of it."""
-        if type(X) is np.ndarray and X.ndim == self._axes_of_rows:
+    def predict(self, X: ArrayLike, *, groups: RowLabels | Hashable = None) -> Array: ...
+    def predict(self, X: ArrayLike, *, groups: RowLabels | Hashable = None) -> float | Array:
+        """The fitted value at each row of `X`, or for a polynomial at each entry of it.
+
+        It is NaN for a row that has one. A fit to groups gives a first axis for them, or with
+        `groups`, each row the value of its own.
+        """
+        if type(X) is np.ndarray and X.ndim == self._axes_of_rows and groups is None:
             return self._fitted.predict(as_real_array(X, "X" if X.ndim == 2 else "t"))
-        rows, shape = self._rows(X)
-        return self._fitted.predict(rows).reshape(shape)[()]
+        if groups is not None:
+            X, groups = paired("m,m", X=X, groups=groups)
+        rows, leading = self._rows(X)
+        values = self._fitted.predict(rows, **self._own_groups(groups, len(rows)))
+        return self._shaped(values, leading, groups)
 
     def interval(
         self,
@@ -122,6 +172,7 @@ class RegressionResult(Result):
         level: float = 0.95,
         kind: Literal["prediction", "confidence"] = "prediction",
         weights: ArrayLike | None = None,
+        groups: RowLabels | Hashable = None,
     ) -> tuple[Array, Array]:
         """The lower and upper bounds around `predict`; NaN where the data leaves the value open.
 
@@ -129,8 +180,8 @@ class RegressionResult(Result):
         confidence interval is for the mean response.
         """
         if type(X) is not np.ndarray:
-            X, weights = paired("m,m", X=X, weights=weights)
-        rows, shape = self._rows(X)
+            X, weights, groups = paired("m,m,m", X=X, weights=weights, groups=groups)
+        rows, leading = self._rows(X)
         as_choice(kind, "kind", ("prediction", "confidence"))
         weights = optional_real(weights, "weights")
         if weights is not None:
@@ -140,43 +191,17 @@ class RegressionResult(Result):
             level=as_number(level, "level"),
             mean=kind == "confidence",
             weights=weights,
+            **self._own_groups(groups, len(rows)),
         )
-        return found["lower"].reshape(shape)[()], found["upper"].reshape(shape)[()]
+        lower = self._shaped(found["lower"], leading, groups)
+        return lower, self._shaped(found["upper"], leading, groups)
 
     def summary(self, *, level: float = 0.95) -> str:
         """A table of the coefficients, with their errors, tests and confidence intervals.
 
-        Several columns of `y` get a table each, under their names.
+        Each group and each column of `y` gets a table, under its name.
         """
-        level = as_number(level, "level")
-        if self.coef.ndim == 1:
-            return Table(self._table((), level))
-        tables = (f"{name}\n{self._table((j,), level)}" for j, name in enumerate(self._y_names()))
-        return Table("\n\n".join(tables))
-
-    def _table(self, column: tuple[int, ...], level: float) -> str:
-        at: Any = (..., *column)
-        coef, stderr, p_values = (values[at] for values in (self.coef, self.stderr, self.p_values))
-        count, rank, sigma, r2 = (
-            np.asarray(values)[column] for values in (self.count, self.rank, self.sigma, self.r2)
-        )
-        has_known_variance = self._fitted.has_known_variance()
-        freedom = np.inf if has_known_variance else float(count - rank)
-        half = stderr * _core.interval_factor(level, freedom)
-        with np.errstate(divide="ignore", invalid="ignore"):
-            ratios = coef / stderr
-        statistic = "z" if has_known_variance else "t"
-        columns = [
-            ("coef", coef, 6),
-            ("stderr", stderr, 4),
-            (statistic, ratios, 4),
-            ("p", p_values, 3),
-            (f"{level:.4g} lower", coef - half, 6),
-            (f"{level:.4g} upper", coef + half, 6),
-        ]
-        lines = table_lines(self.names, columns)
-        lines.append(f"\n{count} rows, rank {rank}, sigma {sigma:.6g}, r2 {r2:.6g}")
-        return "\n".join(lines)
+        return summary(self, as_number(level, "level"))
 
     def plot(
         self,
@@ -184,70 +209,81 @@ class RegressionResult(Result):
         *,
         kind: Literal["fit", "residual"] = "fit",
         index: int | str | None = None,
+        group: Hashable = None,
     ) -> "Axes":
         """Draw on `ax`, or on a new figure, and return the axes.
 
         ``"fit"`` is the curve among the points, with its 95% confidence band, and ``"residual"``
         their heights above it. With several regressors, the horizontal axis is the fitted value.
-        Of several columns of `y` it shows the first, or the one at `index` or with that name.
+        Of several columns of `y` it shows the first, or the one at `index` or with that name. Of
+        groups it shows the first, or the one with the label `group`.
         """
         as_choice(kind, "kind", ("fit", "residual"))
-        column = self._chosen_column(index)
+        column, y_name = chosen_column(index, self._y_columns, self.residuals.shape[1:])
+        position = chosen_group(self.groups, group)
         if not self._sample:
             return _plots.residuals(ax, np.arange(len(self.residuals)), self.residuals, "row")
-        at: Any = (..., *column)
-        kept_y, *others = self._sample
-        kept = (_plots.needed(kept_y)[at], *_plots.sample(self.residuals[at]), *others)
-        y, residuals, *regressor = _plots.used(kept, 3)
-        y_label = self._y_names()[column[0]] if column else "y"
-        if regressor:
-            x = regressor[0]
-            names = self._regressor_names()
-            label = names[0] if names else "t"  # a polynomial of degree 0 has no name for t
-        else:
-            x = y - residuals
-            label = "fitted value"
-        if kind == "residual":
-            ax = _plots.residuals(ax, x, residuals, label)
-            if column:
-                ax.set_ylabel(plain(f"residual of {y_label}"))
-            return ax
-        if not regressor:
-            return _plots.curve(ax, (x, y), np.positive, (label, y_label))
+        at: Any = (*position, ..., *column)
 
         def band(grid: Array) -> tuple[Array, Array]:
             lower, upper = self.interval(grid, kind="confidence")
             return lower[at], upper[at]
 
-        return _plots.curve(ax, (x, y), lambda grid: self.predict(grid)[at], (label, y_label), band)
+        x_name, *_ = *self._regressor_names(), "t"  # a polynomial of degree 0 has no name for t
+        noise = np.asarray(self._by_problem(self._fitted.levels()["noise"]))[at]
+        is_shown = rows_in_group(self._sample_groups, position)
+        picture = Picture(
+            self._sample, column, self.residuals, noise, (x_name, y_name), self._inliers, is_shown
+        )
+        ax = draw(ax, kind, picture, lambda grid: self.predict(grid)[at], band)
+        return title_group(ax, self.groups, position)
 
-    def _chosen_column(self, index: int | str | None) -> tuple[int, ...]:
-        """Its position along the last axis of the fields, or nothing if they have no such axis."""
-        if isinstance(index, str):
-            if index not in self._y_names():
-                raise ValueError(f"index is {index!r}, which is no column of y")
-            index = self._y_names().index(index)
-        return _plots.chosen_problem(index, self.coef.shape[1:])
+    @cached_property
+    def _tests(self) -> "_core.ModelTests":
+        return self._fitted.tests(np.ravel(self.r2))
 
-    def _y_names(self) -> Names:
-        count = self.coef.shape[1] if self.coef.ndim == 2 else 0
-        return self._y_columns or tuple(f"y{j}" for j in range(count))
+    def _flat(self, coefficients: Array) -> Array:
+        """An array with the shape of `coef`, as the extension has it."""
+        return coefficients if self.groups is None else groups_last(coefficients)
+
+    def _by_problem(self, values: Array) -> Any:
+        """An array of the extension's, as users see it."""
+        if self.groups is not None:
+            return groups_first(values, len(self.groups), self.residuals.shape[1:])
+        return values[()]
+
+    def _own_groups(self, groups: Any, count: int) -> dict[str, Any]:
+        """The keywords that give each of `count` rows the fit of its group."""
+        if groups is None:
+            return {}
+        numbers = fitted_numbers(self.groups, groups, count)
+        rows = _core.Groups.of(np.where(numbers < 0, NO_GROUP, numbers))
+        return {"groups": rows, "k": math.prod(self.residuals.shape[1:])}
+
+    def _shaped(self, values: Array, leading: tuple[int, ...], groups: Any) -> Any:
+        """Predictions for rows that had these leading axes."""
+        if self.groups is not None and groups is None:
+            values = self._by_problem(values)
+            leading = (len(values), *leading)
+        return values.reshape(leading + self.residuals.shape[1:])[()]
 
     def _regressor_names(self) -> tuple[str, ...]:
         return self.names[1:] if self._fitted.adds_intercept() else self.names
 
     @cached_property
-    def _axes_of_rows(self) -> int:
-        """An array with this many has a row for each prediction as it is."""
+    def _axes_of_rows(self) -> int | None:
+        """An array with this many needs no change of shape, and neither do its predictions."""
+        if self.groups is not None:
+            return None
         return 1 if self._fitted.is_polynomial() else 2
 
     def _rows(self, X: Any) -> tuple[Array, tuple[int, ...]]:
-        """`X` with a row for each prediction, and the shape of the predictions."""
+        """`X` with a row for each prediction, and the axes that those had."""
         if self._fitted.is_polynomial():
             t = as_real_array(X, "t")
-            return t.reshape(-1), t.shape + self.coef.shape[1:]
+            return t.reshape(-1), t.shape
         if type(X) is np.ndarray and X.ndim == 2:
-            return as_real_array(X, "X"), X.shape[:1] + self.coef.shape[1:]
+            return as_real_array(X, "X"), X.shape[:1]
         names = self._regressor_names()
         # With one regressor, a Series is its values, and the labels are not those of columns.
         if self._labelled and (len(names) > 1 or column_names(X)):
@@ -258,7 +294,7 @@ class RegressionResult(Result):
         if rows.ndim == 0:
             raise ValueError(f"X is a number; it needs {len(names)} columns")
         shape = rows.shape[:-1]
-        return rows.reshape(math.prod(shape), rows.shape[-1]), shape + self.coef.shape[1:]
+        return rows.reshape(math.prod(shape), rows.shape[-1]), shape
 
 
 def _model_before_format_5(model: dict[str, Any]) -> dict[str, Any]:

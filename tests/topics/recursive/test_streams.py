@@ -125,7 +125,10 @@ def test_chunks_in_any_order_give_the_batch_answer(rng, n, columns, scale):
         (total.ridge("gcv"), of.ridge(A, y, "gcv")),
         (total.tls(exact=[0]), of.tls(A, y, exact=[0])),
     ):
-        for name, value in vars(expected).items():
+        fields = vars(expected).copy()
+        if fields.pop("_R", None) is not None:  # its rows may have either sign
+            fields["stderr"] = expected.stderr
+        for name, value in fields.items():
             assert np.shape(getattr(found, name)) == np.shape(value)
             assert_allclose(
                 getattr(found, name), value, rtol=1e-4 if hasattr(found, "mu") else 1e-8

@@ -2,7 +2,9 @@
 // matrix. Points that have no surface of the kind asked for give the status no_solution.
 #pragma once
 
+#include "orthofit/compiled/groups.hpp"
 #include "orthofit/compiled/iteration.hpp"
+#include "orthofit/compiled/robust.hpp"
 
 namespace orthofit {
 
@@ -21,17 +23,29 @@ struct QuadricSummary : Outcome {
 };
 
 // Contiguous memory. In a stack, each member holds one problem after the other.
+//
+// `errors` is an optional output: the standard errors of the centre, and then those of the
+// semi-axes or the radius. They are NaN unless the fit is geometric and unique, and has a point to
+// spare.
 template <class T>
 struct EllipsoidView {
   T* center = nullptr;     // d
   T* semi_axes = nullptr;  // d, descending
   T* axes = nullptr;       // d x d by rows; the directions are its columns
+  T* errors = nullptr;
+
+  static Index error_count(Index d) { return 2 * d; }
+  operator EllipsoidView<const T>() const { return {center, semi_axes, axes, errors}; }
 };
 
 template <class T>
 struct SphereView {
   T* center = nullptr;  // d
   T* radius = nullptr;
+  T* errors = nullptr;
+
+  static Index error_count(Index d) { return d + 1; }
+  operator SphereView<const T>() const { return {center, radius, errors}; }
 };
 
 struct SurfaceOptions : IterationOptions {
@@ -47,10 +61,13 @@ struct SurfaceOptions : IterationOptions {
   // exceeds the lowest by up to about this many variances of the noise. 0 asks for the minimiser of
   // the cost, which may be huge or may not exist.
   double penalty = 1;
+  // With a robust loss, an iteration is one reweighting, and `init` takes the place of the samples.
+  RobustOptions robust;
 };
 
 struct SurfaceSummary : IterationSummary {
   bool unique = true;  // false if the points do not determine the surface
+  RobustSummary robust;
 };
 
 struct EllipsoidOptions : SurfaceOptions {
@@ -89,6 +106,11 @@ struct PointStack {
   StopReason* stop_reason;
   Status* status;
   bool* unique = nullptr;  // optional
+  // Needed only for a robust loss: one sigma per problem, and count x n inliers.
+  double* sigma = nullptr;
+  bool* inliers = nullptr;
+  // Optional. Each problem is then one group of the points that it has, and there are n inliers.
+  const Groups* groups = nullptr;
 };
 
 Outcome fit_ellipsoid(const PointStack& stack, const EllipsoidOptions& options,
@@ -97,9 +119,11 @@ Outcome fit_ellipsoid(const PointStack& stack, const EllipsoidOptions& options,
 Outcome fit_sphere(const PointStack& stack, const SphereOptions& options,
                    const StackOptions& stack_options, SphereView<double> out);
 
-// The distance of each point from the surface, negative inside. NaN if the ellipsoid is.
+// The distance of each point from the surface, negative inside. NaN if the surface is.
 void ellipsoid_distances(EllipsoidView<const double> ellipsoid, MatrixView<const double> points,
                          VectorView<double> distances);
+void sphere_distances(SphereView<const double> sphere, MatrixView<const double> points,
+                      VectorView<double> distances);
 
 }  // namespace compiled
 }  // namespace orthofit

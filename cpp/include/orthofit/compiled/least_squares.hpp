@@ -4,6 +4,7 @@
 #include <optional>
 #include <vector>
 
+#include "orthofit/compiled/groups.hpp"
 #include "orthofit/compiled/real_view.hpp"
 #include "orthofit/compiled/status.hpp"
 
@@ -20,6 +21,16 @@ struct HermitianView {
   explicit operator bool() const { return real || complex; }
 };
 
+// lower <= x <= upper and C x = d, for real data. Each part is optional.
+struct LinearConstraints {
+  // One entry for all the variables, or one for each. An entry may be infinite.
+  VectorView<const double> lower = {}, upper = {};
+  MatrixView<const double> C = {};
+  VectorView<const double> d = {};
+
+  explicit operator bool() const { return lower || upper || C || d; }
+};
+
 // Give at most one of weights, weight_matrix and cov.
 struct LstsqOptions {
   // One per row, 1 / variance, finite and not negative.
@@ -34,6 +45,9 @@ struct LstsqOptions {
   HermitianView cov = {};
   // Decide the rank with the columns scaled to unit norm, instead of on the columns as given.
   bool scale_columns = true;
+  // Only lstsq takes them, and then with the default rule for the rank. If they conflict, the
+  // status is no_solution.
+  LinearConstraints constraints = {};
 };
 
 // A column at the rounding level of all the others may be data in small units, or nothing but
@@ -77,6 +91,9 @@ struct LstsqStack {
   bool* ambiguous = nullptr;
   // Optional, in place of A or y if Scalar is double. They are converted as they are read.
   StackView<const float> single_A = {}, single_y = {};
+  LinearConstraints constraints = {};  // the same for every problem
+  // Optional. Each problem is then one group of the rows that A, y and the weights have for it.
+  const Groups* groups = nullptr;
 };
 
 // A problem with no row of positive weight, or with no rows, has the status no_solution.

@@ -39,6 +39,8 @@ struct StackOptions {
   // most a hundred times, and the last time with the whole count. It changes no bit of the answer.
   // An exception from it abandons the call and reaches the caller.
   std::function<void(Index solved)> progress = {};
+  // Optional. It is called on the caller's thread, and gives what a message calls a problem.
+  std::function<std::string(Index problem)> name_of = {};
 };
 
 }  // namespace orthofit

@@ -16,6 +16,8 @@ struct RollingOptions {
   std::optional<Index> min_rows = {};
   // Skip a row that has a NaN, for each column of y apart, instead of throwing.
   bool drop_missing = false;
+  // 1 / variance for each row. A row of weight 0 keeps its position, and is not valid.
+  VectorView<const double> weights = {};
 };
 
 // All that an Accumulator knows, independent of the instruction set.
@@ -67,7 +69,8 @@ class Accumulator {
                      const RankOptions& options = {}) const;
   RidgeSummary ridge(Mu mu, RidgeOptions<double> options, MatrixView<double> x, double* j1,
                      double* j2) const;
-  TlsSummary tls(TlsOptions options, MatrixView<double> x, double* singular_values) const;
+  TlsSummary tls(TlsOptions options, MatrixView<double> x, double* singular_values,
+                 double* R = nullptr) const;
   // Those of lstsq and tls. A column counts as constant if it is so in `state().constants`.
   AmbiguousColumns ambiguous_columns(std::optional<double> rcond = {}) const;
   // The upper triangular R, (n + k) x (n + k), with R^T R = [A y]^T diag(weights) [A y].
