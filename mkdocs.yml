@@ -55,8 +55,12 @@ nav:
   - Linear models:
       - Least squares: least-squares.md
       - Regression: regression.md
+      - Robust standard errors: standard-errors.md
+      - Outliers: outliers.md
+      - One fit for each group: groups.md
       - Regularisation: regularisation.md
       - Splines: splines.md
+      - Kernel regression and PCA: kernels.md
       - Recursive least squares: recursive.md
       - Windows, chunks and Dask: streams.md
       - Errors in all variables: total-least-squares.md

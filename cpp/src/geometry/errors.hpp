@@ -1,5 +1,9 @@
 // The standard errors of a geometric fit. With J the derivatives of the distances by the unknowns,
 // their covariance is (J^T W J)^-1 times the cost over its degrees of freedom.
+//
+// Noise of variance s^2 also puts a point outside a curved surface, on average by s^2 / 2 times the
+// sum of its principal curvatures. That bias does not fall with more points, so the errors include
+// it: they are root mean square errors.
 #pragma once
 
 #include "geometry/size.hpp"

@@ -120,16 +120,6 @@ Quadric fit_by_method(const Cloud& cloud, const DirectFits& fits, const Ellipsoi
   return geometric_ellipsoid(cloud, fits, options, summary);
 }
 
-template <class Options, class Result>
-std::optional<SurfaceSummary> plain_fit(MatrixView<const double> points, const Options& options,
-                                        Result result) {
-  const std::optional<PlainFit> plain = PlainFit::of(points.cols, options, result);
-  if (!plain) return std::nullopt;
-  std::optional<SurfaceSummary> summary = plain->solve(points, options);
-  if (!summary) clear_errors(result, points.cols);
-  return summary;
-}
-
 }  // namespace
 
 void compiled::check_points(Index n, Index d) {
@@ -168,7 +158,6 @@ SurfaceSummary compiled::fit_ellipsoid(MatrixView<const double> points,
   check_surface_options(options);
   require_memory("the fit", fit_quadric_bytes(n, d));
   if (options.robust.is_robust()) return fit_with_loss(points, options, result);
-  clear_errors(result, d);
   if (auto plain = plain_fit(points, options, result)) return std::move(*plain);
   SurfaceSummary summary;
   summary.cost = kNan;
@@ -198,7 +187,6 @@ SurfaceSummary compiled::fit_sphere(MatrixView<const double> points, const Spher
   check_surface_options(options);
   require_memory("the fit", fit_sphere_bytes(n, d));
   if (options.robust.is_robust()) return fit_with_loss(points, options, result);
-  clear_errors(result, d);
   if (auto plain = plain_fit(points, options, result)) return std::move(*plain);
   SurfaceSummary summary;
   try {

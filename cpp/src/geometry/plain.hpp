@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "base/stack.hpp"
-#include "geometry/cloud.hpp"
+#include "geometry/errors.hpp"
 #include "kernels/surface_table.hpp"
 #include "orthofit/compiled/geometry.hpp"
 
@@ -40,6 +40,18 @@ class PlainFit {
   Index d_;
   kernels::SurfaceTask task_{};  // with the outputs of the first problem
 };
+
+// One problem, or nothing if it is not plain. Its errors are NaN unless it has some.
+template <class Options, class Result>
+std::optional<SurfaceSummary> plain_fit(MatrixView<const double> points, const Options& options,
+                                        Result result) {
+  clear_errors(result, points.cols);
+  const std::optional<PlainFit> plain = PlainFit::of(points.cols, options, result);
+  if (!plain) return std::nullopt;
+  std::optional<SurfaceSummary> summary = plain->solve(points, options);
+  if (!summary) clear_errors(result, points.cols);
+  return summary;
+}
 
 // The coordinates of a cloud, and the triangle of its monomials in y.
 struct CloudMonomials {

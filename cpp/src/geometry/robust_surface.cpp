@@ -7,7 +7,8 @@
 #include "geometry/robust_surface.hpp"
 
 #include "base/weights.hpp"
-#include "geometry/size.hpp"
+#include "geometry/errors.hpp"
+#include "geometry/plain.hpp"
 #include "linalg/cholesky.hpp"
 #include "optim/robust.hpp"
 
@@ -22,6 +23,21 @@ void distances_from(EllipsoidView<const double> ellipsoid, MatrixView<const doub
 void distances_from(SphereView<const double> sphere, MatrixView<const double> points,
                     Vector<double>& distances) {
   compiled::sphere_distances(sphere, points, {distances.data(), points.rows});
+}
+
+// A surface in memory of its own.
+EllipsoidView<const double> copy_of(EllipsoidView<double> ellipsoid, Index d,
+                                    std::vector<double>& memory) {
+  memory.assign(ellipsoid.center, ellipsoid.center + d);
+  memory.insert(memory.end(), ellipsoid.semi_axes, ellipsoid.semi_axes + d);
+  memory.insert(memory.end(), ellipsoid.axes, ellipsoid.axes + d * d);
+  return {&memory[0], &memory[d], &memory[2 * d]};
+}
+
+SphereView<const double> copy_of(SphereView<double> sphere, Index d, std::vector<double>& memory) {
+  memory.assign(sphere.center, sphere.center + d);
+  memory.push_back(*sphere.radius);
+  return {&memory[0], &memory[d]};
 }
 
 // The points of positive weight, and their equations.
@@ -141,7 +157,7 @@ class RobustSurface final : public SurfacePoints {
   Outcome refit(const Vector<double>& factors, Vector<double>& residuals) override {
     const Vector<double> weights = weights_.cwiseProduct(factors);
     plain_.weights = vector_view(weights);
-    latest = fit_surface(view(points_), plain_, result_);
+    latest = weighted_fit();
     if (latest.ok()) residuals = residuals_from(result_);
     return latest;
   }
@@ -157,8 +173,20 @@ class RobustSurface final : public SurfacePoints {
   SurfaceSummary latest;
 
  private:
+  // The general route takes the earlier fit as its only start, which spares it a search.
+  SurfaceSummary weighted_fit() {
+    const Index d = points_.cols();
+    Options from_earlier = plain_;
+    if (has_fit_) from_earlier.init = copy_of(result_, d, earlier_);
+    has_fit_ = true;
+    if (auto plain = plain_fit(view(points_), plain_, result_)) return std::move(*plain);
+    return fit_surface(view(points_), from_earlier, result_);
+  }
+
   Options plain_;
   const Result result_;
+  bool has_fit_ = false;
+  std::vector<double> earlier_;
 };
 
 template <class Options, class Result>

@@ -27,15 +27,16 @@ constexpr Index kMostSurfaceSteps = 24;
 
 // Noise pushes two semi-axes apart if they are within it of each other. This is what that adds to
 // the variance of the logarithm of either, where the coefficient of the monomial of their product
-// has this variance. It falls off as the square of their gap, as a second-order term does. The
-// width of that fall is an empirical choice, with which the intervals of a circle hold.
+// has this variance. It falls off as the square of their gap, as a second-order term does. Its
+// size and the width of that fall are empirical choices, with which the intervals of a circle hold.
 template <class T>
 static inline T repulsion_variance(T coefficient_variance, T one, T other) {
+  constexpr double kLargestShare = 2;
   constexpr double kGapShare = 1.0 / 16;
   constexpr double kLeastDivisor = 1e-300;  // for an exact circle
   const T coupling = coefficient_variance / 8;
   const T gap = 2 * (one - other) / (one + other);
-  return coupling * coupling / (coupling + kGapShare * gap * gap + kLeastDivisor);
+  return kLargestShare * coupling * coupling / (coupling + kGapShare * gap * gap + kLeastDivisor);
 }
 
 // The outputs have a part for each problem, end to end.

@@ -48,7 +48,8 @@ PointMap<D> to_own_axes(const LaneEllipsoid<D>& ellipsoid, const Vec* origin, Ve
 // ---- The two models. write_rows() gives [J r] for each point, where r is its distance and -J its
 // derivatives by a step. log_size_gradient() is that of log(size) by a step. find_variances()
 // gives those of the centre and the sizes in z, as in geometry/errors.cpp, where column k of `root`
-// has the errors of unknown k.
+// has the errors of unknown k. find_bias() gives the step by which noise of this variance moves
+// the fit on average.
 
 template <int D>
 struct SphereModel {
@@ -124,7 +125,10 @@ struct SphereModel {
   }
   void log_size_gradient(Vec* gradient) const { gradient[D] = 1.0 / radius; }
   void find_variances(const LaneMatrix<Vec>& root, Vec* variances) const {
-    for (int k = 0; k < kUnknowns; ++k) variances[k] = squared_norm(root.column(k), kUnknowns);
+    for (int k = 0; k < kUnknowns; ++k) variances[k] = squared_norm(root.column(k), root.rows);
+  }
+  void find_bias(PointSets<D>&, const LaneMatrix<Vec>&, Vec variance, Vec* step) const {
+    step[D] = (D - 1) * variance / (2 * radius);
   }
 };
 
@@ -179,18 +183,44 @@ struct EllipsoidModel {
     const Vec* const semi_axes = ellipsoid.semi_axes;
     const auto of_product = [&](int i, int j) {
       return squared_norm(root.column(product_index<D>(larger(i, j), smaller(i, j)) - 1),
-                          kUnknowns);
+                          root.rows);
     };
     for (int j = 0; j < D; ++j) {
-      Vec shift[kUnknowns] = {};
+      Vec shift[kUnknowns + 1] = {};
       Vec share = of_product(j, j) / 4;
       for (int i = 0; i < D; ++i) {
-        subtract_multiple(shift, root.column(i), 0.5 * ellipsoid.radii(j, i), kUnknowns);
+        subtract_multiple(shift, root.column(i), 0.5 * ellipsoid.radii(j, i), root.rows);
         if (i != j) share += repulsion_variance(of_product(i, j), semi_axes[i], semi_axes[j]);
       }
-      variances[j] = squared_norm(shift, kUnknowns);
+      variances[j] = squared_norm(shift, root.rows);
       variances[D + j] = abs2(semi_axes[j]) * share;
     }
+  }
+  // This takes a pass, which is spared where the largest curvature bounds the bias by a small share
+  // of the least standard error.
+  void find_bias(PointSets<D>& points, const LaneMatrix<Vec>& R, Vec variance, Vec* step) const {
+    constexpr double kNegligibleShare = 0.2;
+    const Vec sharpest = (D - 1) * ellipsoid.semi_axes[0] / abs2(ellipsoid.semi_axes[D - 1]);
+    const Mask matters = variance * points.count() * abs2(sharpest / 2) > abs2(kNegligibleShare);
+    if (!any(matters)) return;
+    SmallMatrix<kUnknowns + 1, kUnknowns + 1> G;
+    points.gram(G, [&](const PointBlock& block, Vec(*rows)[kUnknowns + 1]) ORTHOFIT_LAMBDA {
+      write_rows(block, rows);
+      for (Index i = 0; i < block.size; ++i) rows[i][kUnknowns] = curvature_at(rows[i]);
+    });
+    for (int k = 0; k < kUnknowns; ++k)
+      step[k] = select(matters, variance / 2 * G(k, kUnknowns), Vec{});
+    forward_substitute(R, by_columns(step, kUnknowns, 1));
+    back_substitute(R, by_columns(step, kUnknowns, 1));
+  }
+  // The sum of the principal curvatures at a foot. Its row starts with -u / |grad f|.
+  ORTHOFIT_INLINE Vec curvature_at(const Vec* row) const {
+    Vec total{};
+    for (int j = 0; j < D; ++j) {
+      const Vec inverse_square = 1.0 / abs2(ellipsoid.semi_axes[j]);
+      total += (1 - 4 * abs2(row[j]) * inverse_square) * inverse_square;
+    }
+    return 2 * sqrt(squared_norm(row, D)) * total;
   }
 };
 
@@ -206,15 +236,18 @@ ORTHOFIT_INLINE void write_output(const SurfaceTask& task, const LaneMatrix<Vec>
 }
 
 // R is the triangle of the Jacobian at the minimum, here and below.
-template <class Model>
-void write_errors(const SurfaceTask& task, const Model& model, const LaneMatrix<Vec>& R, Vec misfit,
-                  Vec count) {
+template <int D, class Model>
+void write_errors(const SurfaceTask& task, PointSets<D>& points, const Model& model,
+                  const LaneMatrix<Vec>& R, Vec misfit) {
   constexpr int kUnknowns = Model::kUnknowns;
-  const Vec freedom = count - kUnknowns;
+  const Vec freedom = points.count() - kUnknowns;
   const Vec deviation = select(freedom > 0, sqrt(misfit / freedom), splat(__builtin_nan("")));
-  SmallMatrix<kUnknowns, kUnknowns> root{};
+  SmallMatrix<kUnknowns + 1, kUnknowns> root{};
   for (int k = 0; k < kUnknowns; ++k) root(k, k) = deviation;
-  forward_substitute(R, root.view());
+  forward_substitute(R, root.view().block(0, 0, kUnknowns, kUnknowns));
+  Vec bias[kUnknowns] = {};
+  model.find_bias(points, R, misfit, bias);
+  for (int k = 0; k < kUnknowns; ++k) root(kUnknowns, k) = bias[k];
   Vec errors[Model::kErrors];
   model.find_variances(root.view(), errors);
   for (Vec& error : errors) error = model.frame.unit * sqrt(error);
@@ -274,7 +307,7 @@ SurfaceReport descend(const SurfaceTask& task, PointSets<D>& points, Model& mode
   if (!task.keeps_unfinished)
     good &= ~moving & is_plain_minimum<D>(model, R, misfit, points.count());
 
-  if (task.errors) write_errors(task, model, R, misfit, points.count());
+  if (task.errors) write_errors(task, points, model, R, misfit);
   Vec cost = cost_unit * misfit;
   write_output(task, by_columns(&cost, 1, 1), task.cost);
   for (int l = 0; l < (task.group.is_one_problem ? 1 : kWidth); ++l)

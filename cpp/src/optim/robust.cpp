@@ -21,7 +21,7 @@ constexpr double kLeastTukeyFactor = 1e-7;
 
 // The inliers' noise level is that of the residuals within kTrimming sigma. Of normal noise, those
 // have the median kTrimmedMedian. With v degrees of freedom the level itself is uncertain, so the
-// limit is wider by the share kTrimmingFreedom / v, as a quantile of Student's would be.
+// limit is wider by the share (kTrimmingFreedom + unknowns) / v, much as a prediction interval is.
 constexpr double kTrimming = 2.5;
 constexpr double kTrimmedMedian = 0.6647;
 constexpr double kTrimmingFreedom = 8;
@@ -33,7 +33,8 @@ constexpr int kMostTrimmings = 20;
 // count, since a fit can make them 0.
 double inlier_level(const Vector<double>& residuals, Index unknowns) {
   const Index size = residuals.size();
-  const double trimming = kTrimming * (1 + kTrimmingFreedom / double(size - unknowns));
+  const double trimming =
+      kTrimming * (1 + (kTrimmingFreedom + double(unknowns)) / double(size - unknowns));
   const Index majority = (size + unknowns + 1) / 2;
   Index kept = size;
   double level = 0;
@@ -44,6 +45,16 @@ double inlier_level(const Vector<double>& residuals, Index unknowns) {
     kept = std::max(within, majority);
   }
   return level;
+}
+
+// The search fits the luckier half of the data, so with few data for each unknown it finds too
+// little noise, and the first step would reject inliers for good. Its level is raised by this
+// factor, whose terms are empirical: at 20 data and 4 unknowns it lifts the efficiency from 0.6 to
+// 0.9.
+double allowance_for_start(Index size, Index unknowns) {
+  constexpr double kForAny = 6;
+  constexpr double kPerUnknown = 4;
+  return 1 + (kForAny + kPerUnknown * double(unknowns)) / double(size - unknowns);
 }
 
 class RobustLoop {
@@ -107,6 +118,7 @@ class RobustLoop {
       fit_.sigma = median_size(fit_.residuals) / kNormalMedian;
     } else if (options_.loss == Loss::tukey && steps < kTukeyScaleSteps) {
       fit_.sigma = inlier_level(fit_.residuals, problem_.unknowns);
+      if (steps == 0) fit_.sigma *= allowance_for_start(problem_.size, problem_.unknowns);
     }
     fit_.sigma = std::max({fit_.sigma, problem_.resolution, 1 / kFarthestOutlier});
   }

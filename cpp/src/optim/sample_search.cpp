@@ -200,8 +200,14 @@ class SampleSearch {
     return x;
   }
 
+  // A datum is as far out as its farthest entry, in units of the usual entry of that column.
   Vector<double> central_fit() {
-    const Vector<double> distances = map(data_.equations()).rowwise().squaredNorm();
+    Vector<double> distances = Vector<double>::Zero(data_.size());
+    for (Index j = 0; j <= p_; ++j) {
+      const Vector<double> column = map(data_.equations().col(j));
+      const double usual = median_size(column);
+      if (usual > 0) distances = distances.cwiseMax(column.cwiseAbs() / usual);
+    }
     const double limit = ranked_size(distances, half_of(data_.size()));
     data_.residuals_at(Vector<double>::Zero(p_));
     return data_.step((distances.array() <= limit).cast<double>());

@@ -23,6 +23,10 @@ constexpr Index kPanelsAtOnce = 16;
 // An entry costs about this many operations beside those of its coordinates.
 constexpr Index kOperationsPerKernelEntry = 4;
 
+// From this many coordinates on, an entry is copied more quickly than it is computed. It is an
+// empirical choice.
+constexpr Index kLeastMirrored = 16;
+
 // The sites of a model over its width, in panels.
 class SitePanels {
  public:
@@ -119,13 +123,18 @@ KernelMatrix::KernelMatrix(const KernelModel& model, KernelPart part) {
   const Index pitch = sites.panels() * kSitesPerPanel + kernels::kMaxWidth;
   entries_.resize(m * pitch);
   K = {entries_.data(), m, m, pitch, 1};
+  const bool is_mirrored = part == KernelPart::whole && model.dimension() >= kLeastMirrored;
   parallel_for(sites.panels(), sites.operations(m), [&](Index panel) {
     check_interrupt_unless_brief(m * kSitesPerPanel);
     const Index row = panel * kSitesPerPanel;
     const Index rows = std::min(kSitesPerPanel, m - row);
     const RowMatrix<double> points = map(kernel_sites(model).middle_rows(row, rows)) / model.width;
-    const Index first = part == KernelPart::upper ? panel : 0;
+    const Index first = part == KernelPart::upper || is_mirrored ? panel : 0;
     sites.write(points, first, sites.panels(), &K(row, first * kSitesPerPanel), pitch);
+    const Index later = m - row - rows;
+    if (!is_mirrored || later == 0) return;
+    copy_matrix<double>(submatrix(K, row, row + rows, rows, later).transposed(),
+                        submatrix(K, row + rows, row, later, rows));
   });
   // No entry is larger than the largest on the diagonal.
   for (Index i = 0; i < m; ++i) {

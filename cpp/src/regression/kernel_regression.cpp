@@ -47,7 +47,12 @@ struct ScaledKernelData : KernelData {
   Vector<double> means;  // of the scaled y
 };
 
-std::optional<RowMatrix<double>> solve_by_cholesky(const KernelData& data, double smoothing) {
+struct KernelSolution {
+  RowMatrix<double> g;
+  Vector<double> offsets;  // c, or empty if the method does not give it
+};
+
+std::optional<KernelSolution> solve_by_cholesky(const KernelData& data, double smoothing) {
   const Index m = data.y.rows(), k = data.y.cols();
   const KernelMatrix kernel(data.model, KernelPart::upper);
   if (smoothing < kLeastCholeskySmoothing * map(kernel.K).trace()) return std::nullopt;
@@ -59,15 +64,16 @@ std::optional<RowMatrix<double>> solve_by_cholesky(const KernelData& data, doubl
   sides << data.roots.asDiagonal() * data.y, data.roots;
   solve_normal_equations<double>(kernel.K, out(sides));
   const Vector<double> sums = adjoint_product(sides, data.roots);
-  return sides.leftCols(k) - sides.col(k) * (sums.head(k) / sums[k]).transpose();
+  const Vector<double> offsets = sums.head(k) / sums[k];
+  return KernelSolution{sides.leftCols(k) - sides.col(k) * offsets.transpose(), offsets};
 }
 
-RowMatrix<double> solve_kernel_equations(const KernelData& data, double smoothing) {
-  if (std::optional<RowMatrix<double>> g = solve_by_cholesky(data, smoothing)) return std::move(*g);
+KernelSolution solve_kernel_equations(const KernelData& data, double smoothing) {
+  if (auto solution = solve_by_cholesky(data, smoothing)) return std::move(*solution);
   const double m = double(data.y.rows());
   require_memory("kernel_regression with so little smoothing",
                  KernelSpectrum::kMatrices * sizeof(double) * m * m);
-  return KernelSpectrum(data, /*expects_high_rank=*/false).solution(smoothing);
+  return {KernelSpectrum(data, /*expects_high_rank=*/false).solution(smoothing), {}};
 }
 
 void check_kernel_regression(MatrixView<const double> X, MatrixView<const double> y,
@@ -121,15 +127,22 @@ KernelRegressionSummary compiled::kernel_regression(MatrixView<const double> X,
     data.model.width = best.width;
     smoothing = best.smoothing;
   }
-  const RowMatrix<double> a =
-      data.roots.asDiagonal() * solve_kernel_equations(data, *smoothing) / data.y_scale;
+  const KernelSolution solution = solve_kernel_equations(data, *smoothing);
+  const RowMatrix<double> a = data.roots.asDiagonal() * solution.g / data.y_scale;
   set_outcome(summary, range_outcome("a coefficient", view(a)));
   summary.smoothing = options.smoothing.value_or(*smoothing * data.weight_unit);
   summary.model = data.model;
   summary.model.coefficients.assign(a.data(), a.data() + a.size());
 
   const MatrixView<double> errors{residuals, y.rows, y.cols, y.cols, 1};
-  fit_offsets(X, y, options.weights, data, summary.model, errors);
+  if (solution.offsets.size() > 0 && used.count == X.rows) {
+    // The equations say that the weighted residuals are smoothing * g, which spares a pass over K.
+    const Vector<double> offsets = (data.means + solution.offsets) / data.y_scale;
+    summary.model.offsets.assign(offsets.begin(), offsets.end());
+    map(errors) = *smoothing * data.roots.cwiseInverse().asDiagonal() * solution.g / data.y_scale;
+  } else {
+    fit_offsets(X, y, options.weights, data, summary.model, errors);
+  }
   std::fill_n(rss, y.cols, 0.0);
   for (Index i = 0; i < y.rows; ++i) {
     for (Index j = 0; j < y.cols; ++j) rss[j] += weight_of(options.weights, i) * abs2(errors(i, j));
