@@ -91,8 +91,18 @@ def fits():
         complex="A y",
     )
     yield call("nnls", **problem)
+    yield call(
+        "lstsq",
+        lambda A, y, bounds, equal: of.lstsq(A, y, bounds=(bounds, None), equal=(equal, [9])),
+        **problem,
+        bounds=(ROW, "n"),
+        equal=(ROW_COV[:1], "en"),
+    )
+    kernel = {"width": 5, "smoothing": 1}
+    yield call("kernel_regression", X=(A, "mn"), y=(Y, "m"), **weights, options=kernel)
+    yield call("kernel_pca", X=(A, "mn"), options={"rank": 2})
     yield call("thin_plate_spline", points=(RING, "md"), values=(Y, "m"))
-    yield call("rolling_lstsq", **problem, options={"window": 8})
+    yield call("rolling_lstsq", **problem, **weights, options={"window": 8})
     yield call("rank1_update", P_inv=(ROW_COV, "nn"), a=(ROW, "n"), complex="P_inv a")
     errors = {"x_weights": (W, "m"), "y_weights": (W[::-1], "m"), "correlation": (0 * W, "m")}
     yield call("fit_line", x=(T, "m"), y=(Y, "m"), **errors)
@@ -210,6 +220,11 @@ def methods():
     by_entry = {"weights": (ENTRY_W, "mn")}
     yield call("NmfResult.transform", transform, new_rows=(A, "mn"), **by_entry, gaps="new_rows")
     yield call("EllipsoidResult.distances", of.fit_ellipsoid(RING).distances, points=(RING, "md"))
+    yield call("SphereResult.distances", of.fit_sphere(RING).distances, points=(RING, "md"))
+    yield call("LineResult.predict", of.fit_line(T, Y).predict, x=(T, "m"), gaps="x")
+    smooth, components = of.kernel_regression(A, Y), of.kernel_pca(A, 2)
+    yield call("KernelRegressionResult.predict", smooth.predict, X=(A, "mn"), gaps="X")
+    yield call("KernelPcaResult.transform", components.transform, X=(A, "mn"), gaps="X")
 
     yield call("Structure.matrix", HANKEL.matrix, p=(Y, "m"), gaps="p", complex="p")
     yield call(

@@ -62,6 +62,15 @@ CALLS = {
     "nnls": lambda: of.nnls(noise(500, 500), sliding(500, 20_000)),
     "regress": lambda: of.regress(*LARGE),
     "polyfit": lambda: of.polyfit(NOISE, NOISE, 500),
+    "regress tukey": lambda: of.regress(sliding(10**4, 300), sliding(10**4, 2000), loss="tukey"),
+    "regress groups": lambda: of.regress(
+        sliding(10**6, 12), noise(10**6), groups=np.arange(10**6) // 30, loss="tukey"
+    ),
+    "lstsq bounds": lambda: of.lstsq(noise(500, 500), sliding(500, 20_000), bounds=(0, 1)),
+    "kernel_regression": lambda: of.kernel_regression(noise(7000, 9), noise(7000)),
+    "kernel_pca.transform": lambda: of.kernel_pca(noise(500, 500), 1).transform(
+        repeated(10**7, noise(500))
+    ),
     "spline values": lambda: of.thin_plate_spline(noise(500, 2), noise(500))(
         repeated(5 * 10**7, [0.1, 0.2])
     ),

@@ -34,6 +34,11 @@ RESULTS = {
     "tradeoff": of.tradeoff(A, np.c_[Y, W], [1, 0, 100]),
     "sphere": of.fit_sphere(BALL, weights=np.arange(40)),
     "ellipse": of.fit_ellipsoid(RING),
+    "grouped regress": of.regress(A, np.c_[Y, W], weights=W, groups=T % 2, loss="huber"),
+    "grouped line": of.fit_line(T, Y, y_weights=W, groups=T % 2),
+    "grouped circle": of.fit_sphere(RING, weights=W, groups=T % 2),
+    "kernel regression": of.kernel_regression(T, np.c_[Y, W], weights=W),
+    "kernel PCA": of.kernel_pca(A, 2),
 }
 
 
@@ -90,6 +95,45 @@ def test_a_curve_spans_the_points_that_count():
     assert_array_equal(shown["fit"][[0, -1]], np.c_[[0, 14], fit.predict([0, 14])])
     fit = of.regress(A, Y)
     assert_allclose(lines(draw(fit))["data"], np.c_[fit.predict(A), Y])
+
+
+def dirty_table():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(RING.repeat(3, axis=0) + normal(rng, 48, 2), columns=["$east$", "north"])
+    table["height"] = table["$east$"] + normal(rng, 48)
+    table.loc[[5, 30], ["north", "height"]] += 200
+    return table
+
+
+@pytest.mark.parametrize("kind", ["fit", "residual"])
+def test_pictures_have_names_error_bars_and_outliers(kind):
+    table, weights, robust = dirty_table(), np.resize([1.0, 4], 48), {"loss": "tukey", "sigma": 2}
+    x, y = table["$east$"], table["height"]
+    for fit, y_name in [
+        (of.regress(x, y, weights=weights, **robust), "height"),
+        (of.fit_line(x, y, y_weights=weights, **robust), "height"),
+        (of.fit_ellipsoid(table.iloc[:, :2], weights=weights, **robust), "north"),
+    ]:
+        ax = draw(fit, kind=kind)
+        assert len(lines(ax)["outliers"]) == 2
+        (bars,) = ax.containers
+        lengths = [np.ptp(bar[:, 1]) for bar in bars.lines[2][-1].get_segments()]
+        assert_allclose(lengths, 2 * 2 / np.sqrt(weights))
+        if kind == "fit":
+            assert (ax.get_xlabel(), ax.get_ylabel()) == (r"\$east\$", y_name)
+
+
+def test_a_group_is_drawn_with_its_own_points():
+    labels = np.where(T < 7, "a", "$b")
+    for fit in of.regress(T, Y, groups=labels), of.fit_line(T, Y, groups=labels):
+        ax = draw(fit, group="$b")
+        points = lines(ax)["data"]
+        assert_array_equal(points[np.isfinite(points[:, 0])], np.c_[T, Y][7:])
+        curve = lines(ax)["fit"]
+        assert_allclose(curve[:, 1], fit.predict(curve[:, 0], groups="$b"))
+        assert ax.get_title() == r"group '\$b'"
+        with pytest.raises(ValueError, match="group has the label 'c'"):
+            draw(fit, group="c")
 
 
 def test_many_points_are_thinned():

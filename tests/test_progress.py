@@ -43,6 +43,7 @@ STACKS = [
     ("fit_exponentials", (TONES + 0.05 * normal(RNG, 27, 40)).reshape(3, 9, 40), {}),
     ("fit_exponentials", WAVE + normal(RNG, 3, 9, 16), 1, {"offset": True, "poles": "real"}),
 ]
+GROUPED = {"regress": (A, Y), "polyfit": (T, Y, 1), "fit_line": (T, Y)}
 each_fit = pytest.mark.parametrize("name", FITS)
 each_stack = pytest.mark.parametrize("case", STACKS, ids=lambda case: case[0])
 
@@ -71,7 +72,7 @@ def test_every_iterative_fit_and_every_stack_has_the_option():
     functions = dict(inspect.getmembers(of, inspect.isfunction))
     options = {name: inspect.signature(f).parameters.keys() for name, f in functions.items()}
     long = {name for name, keys in options.items() if keys & {"callback", "on_failure"}}
-    assert long == {"pinv", *FITS, *(case[0] for case in STACKS)}
+    assert long == {"pinv", *FITS, *GROUPED, *(case[0] for case in STACKS)}
 
 
 @each_fit
@@ -112,6 +113,19 @@ def test_a_bad_problem_keeps_its_index(case, bars):
         run(name, data, *others, progress=True)
     expected = run(name, data, *others, on_failure="nan")
     assert_equal(run(name, data, *others, on_failure="nan", progress=True), expected)
+
+
+@pytest.mark.parametrize("name", GROUPED)
+def test_groups_are_counted(name, bars):
+    case = (name, *GROUPED[name], {"groups": T % 3})
+    assert_equal(run(*case, progress=True), run(*case))
+    assert bars[0].n == bars[0].total == 3
+
+
+@pytest.mark.parametrize("loss", ["squared", "huber"])
+def test_the_columns_of_a_regression_are_counted(loss, bars):
+    of.regress(T, A, loss=loss, progress=True)
+    assert bars[0].n == bars[0].total == 3
 
 
 def test_pinv_counts_its_matrices(bars):

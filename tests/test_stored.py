@@ -19,6 +19,7 @@ A = np.c_[np.cos(T), np.sin(2 * T), T / 24]
 Y = A @ [1, 2, 3] + 0.05 * np.cos(T**2)
 RING = np.c_[3 * np.cos(T), np.sin(T)] + 0.01 * np.cos(T**2)[:, None]
 COUNTS = np.round(np.outer([50, 90], 0.8**T) + 2 + np.cos(T**2))
+HALVES = ["early"] * 12 + ["late"] * 12
 GAPPY = np.where(np.eye(*A.shape), np.nan, np.outer(1 + T, [1, 2, 3]) + A)
 
 
@@ -88,6 +89,26 @@ def specimens():
         "Varpro": (of.Varpro(Y, of.Hankel(3), weights=1 + T), lambda f: f.project([1, 2, 3])),
         "line": (of.fit_line(T, Y), lambda fit: fit.slope),
         "sphere": (of.fit_sphere([RING, 2 * RING]), lambda fit: fit.radius),
+        "robust groups": (
+            of.regress(A, Y, loss="tukey", stderr="hc1", groups=HALVES),
+            lambda fit: np.r_[*fit.interval(A, groups=HALVES), fit.f_p_value, fit.inliers],
+        ),
+        "lstsq by date": (
+            of.lstsq(A, Y, groups=(T // 12).astype("M8[D]")),
+            lambda fit: np.c_[fit.x, fit.groups.astype(int)],
+        ),
+        "tls errors": (of.tls(A, Y, exact=[2]), lambda fit: fit.stderr),
+        "robust lines": (
+            of.fit_line(T, Y, loss="huber", groups=HALVES),
+            lambda fit: np.r_[fit.predict(T, groups=HALVES), fit.residuals, fit.sigma],
+        ),
+        "robust ellipse": (
+            of.fit_ellipsoid(RING, loss="tukey"),
+            lambda fit: np.r_[fit.stderr.semi_axes, fit.calibration[0], fit.inliers],
+        ),
+        "SphereErrors": (of.fit_sphere(RING).stderr, lambda errors: errors.center),
+        "kernel regression": (of.kernel_regression(A, Y, width=2), lambda fit: fit.predict(A / 2)),
+        "kernel PCA": (of.kernel_pca(A, 2), lambda fit: fit.transform(A / 2)),
         "quadric": (of.fit_quadric(RING), lambda fit: fit.A),
         "tradeoff": (of.tradeoff(A, Y, [1, 2]), lambda curve: curve.x),
         "min_l1": (of.min_l1(A.T, Y[:3]), lambda fit: fit.x),
@@ -129,6 +150,20 @@ def test_factors_from_before_the_penalty_shrink_nothing():
     assert old.penalty == parts.penalty == 0
     assert_allclose(old.transform(GAPPY), of.lra(A, 2, center=True, penalty=0).transform(GAPPY))
     assert_allclose(parts.transform([2, np.nan]) @ parts.L, [2, 4])
+
+
+def test_results_from_before_format_7_have_nan_for_what_they_lack():
+    stored = pickle.loads((STORED / "format6.pickle").read_bytes())
+    fit, ellipse, total, line = (
+        pickle.loads(stored[name][0]) for name in ("regress", "ellipse", "tls", "line")
+    )
+    assert fit.summary().endswith("F nan (p nan)\nclassical standard errors")
+    assert np.isnan([*ellipse.stderr.center, *total.stderr]).all()
+    assert fit.inliers.all()
+    assert ellipse.inliers.all()
+    assert line.residuals is None
+    assert_allclose(line.predict(T), of.fit_line(T, Y).predict(T))
+    assert line.plot(Figure().subplots(), kind="residual").has_data()
 
 
 def test_a_stored_summary_names_no_private_module():

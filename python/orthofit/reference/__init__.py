@@ -5,10 +5,12 @@ problems with data of order 1, and the tolerances and iteration counts here suit
 There is a module for each topic.
 """
 
+from ._dirty_data import by_group, reweighted
 from .exponentials import fit_exponentials, fit_modes
-from .geometry import fit_ellipsoid, fit_quadric, fit_sphere
+from .geometry import fit_ellipsoid, fit_quadric, fit_sphere, surface_errors
 from .least_squares import (
     QR,
+    constrained_lstsq,
     least_norm,
     lstsq,
     multiobjective,
@@ -18,9 +20,9 @@ from .least_squares import (
     ridge,
     tradeoff,
 )
-from .low_rank import lra, nmf
+from .low_rank import kernel_pca, lra, nmf
 from .recursive import RLS, Accumulator, rank1_update, rolling_lstsq
-from .regression import polyfit, regress, thin_plate_spline
+from .regression import kernel_regression, polyfit, regress, sandwich, thin_plate_spline
 from .separable import fit_separable
 from .sparse import min_l1, min_rank
 from .structured import Affine, Hankel, MosaicHankel, Toeplitz, Varpro, approximate_gcd, slra
@@ -37,6 +39,8 @@ __all__ = [
     "Toeplitz",
     "Varpro",
     "approximate_gcd",
+    "by_group",
+    "constrained_lstsq",
     "fit_ellipsoid",
     "fit_exponentials",
     "fit_line",
@@ -45,6 +49,8 @@ __all__ = [
     "fit_separable",
     "fit_sphere",
     "identify",
+    "kernel_pca",
+    "kernel_regression",
     "least_norm",
     "lra",
     "lstsq",
@@ -58,9 +64,12 @@ __all__ = [
     "project",
     "rank1_update",
     "regress",
+    "reweighted",
     "ridge",
     "rolling_lstsq",
+    "sandwich",
     "slra",
+    "surface_errors",
     "thin_plate_spline",
     "tls",
     "tradeoff",

@@ -1,4 +1,4 @@
-"""What several references use: sums of squares, the Hankel matrix and Gauss–Newton descent."""
+"""What several references use: sums of squares, kernel and Hankel matrices, and Gauss–Newton descent."""
 
 from collections.abc import Callable
 from typing import Any
@@ -25,6 +25,13 @@ _MOST_ITERATIONS = 200
 def squares(residuals: Array) -> Any:
     """The sum of the squared moduli in each column."""
     return (abs(residuals) ** 2).sum(axis=0)
+
+
+def kernel_matrix(X: Array, Z: Array, width: float, degree: int | None) -> Array:
+    """Between the rows of `X` and `Z`: Gaussian, or with a degree, polynomial."""
+    if degree is not None:
+        return (1 + X @ Z.T / width**2) ** degree
+    return np.exp(-((X[:, None] - Z) ** 2).sum(axis=-1) / (2 * width**2))
 
 
 def hankel(p: ArrayLike, rows: int) -> Array:

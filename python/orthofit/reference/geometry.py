@@ -88,6 +88,26 @@ def fit_sphere(points: ArrayLike, *, weights: ArrayLike = 1, penalty: float = 0)
     return SimpleNamespace(center=center, radius=B[0, 0], cost=cost)
 
 
+def surface_errors(
+    points: Array, center: Array, semi_axes: Array, axes: Array, *, is_sphere: bool = False
+) -> SimpleNamespace:
+    """The first-order errors of a geometric fit, from the Jacobian of its distances.
+
+    They lack the bias that noise gives, and so hold only where the noise is small.
+    """
+    d = len(center)
+    p = (points - center) @ axes
+    u = _nearest_on_ellipsoid(p, semi_axes)
+    normals = u / semi_axes / np.linalg.norm(u / semi_axes, axis=1, keepdims=True)
+    distances = ((p - semi_axes * u) * normals).sum(axis=1)
+    i, j = np.triu_indices(d, 1)
+    shears = normals[:, i] * u[:, j] + normals[:, j] * u[:, i]
+    J = np.c_[normals @ axes.T, np.ones(len(u)) if is_sphere else np.c_[normals * u, shears]]
+    variance = distances @ distances / (len(J) - J.shape[1])
+    errors = np.sqrt(variance * np.linalg.inv(J.T @ J).diagonal())
+    return SimpleNamespace(center=errors[:d], sizes=errors[d : 2 * d])
+
+
 def _direct_fit(points: Array) -> SimpleNamespace:
     """The least squares of the quadric's equation under ``trace(A C)² - trace(A C A C) = 1``.
 

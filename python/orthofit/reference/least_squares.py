@@ -13,6 +13,8 @@ from ._shared import Array, squares
 # Singular values up to this share of the largest count as zero. It is some 4,500 eps, which is
 # above the rounding error of the SVD of a small matrix.
 _RANK_TOLERANCE = 1e-12
+# A constraint holds if it is missed by less than this, which is far above rounding error.
+_FEASIBLE = 1e-9
 
 
 def _whitened(
@@ -141,5 +143,24 @@ def nnls(A: ArrayLike, y: ArrayLike) -> SimpleNamespace:
     subsets = product((0, 1), repeat=A.shape[1])
     fits = (subset * lstsq(A * subset, y).x for subset in subsets)
     feasible = (x for x in fits if (x >= 0).all())
+    x = min(feasible, key=lambda x: squares(y - A @ x))
+    return SimpleNamespace(x=x, rss=squares(y - A @ x))
+
+
+def constrained_lstsq(
+    A: Array, y: Array, lower: Array, upper: Array, C: Array, d: Array
+) -> SimpleNamespace:
+    """The best feasible fit with any subset of the unknowns on their bounds: 3ⁿ of them."""
+    n = A.shape[1]
+    feasible = []
+    for held in map(np.array, product(*zip(lower, upper, np.full(n, np.nan), strict=True))):
+        is_held = np.isfinite(held)
+        rows, sides = np.r_[C, np.eye(n)[is_held]], np.r_[d, held[is_held]]
+        x = np.linalg.pinv(rows) @ sides
+        null = np.eye(n) - np.linalg.pinv(rows) @ rows
+        x += np.linalg.pinv(A @ null, _FEASIBLE) @ (y - A @ x) if abs(null).max() > _FEASIBLE else 0
+        misses = np.r_[abs(rows @ x - sides), lower - x, x - upper]
+        if misses.max() < _FEASIBLE:
+            feasible.append(x)
     x = min(feasible, key=lambda x: squares(y - A @ x))
     return SimpleNamespace(x=x, rss=squares(y - A @ x))

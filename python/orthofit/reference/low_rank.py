@@ -206,3 +206,16 @@ def _nnls(A: Array, y: Array) -> Array:
     candidates = masks * (np.linalg.pinv(A * masks[:, None]) @ y)
     allowed = candidates[(candidates >= 0).all(axis=1)]
     return allowed[((allowed @ A.T - y) ** 2).sum(axis=1).argmin()]
+
+
+def kernel_pca(X: Array, rank: int, *, width: float, degree: int | None = None) -> SimpleNamespace:
+    """From the eigenvectors of the centred kernel matrix."""
+    K = kernel_matrix(X, X, width, degree)
+    centring = np.eye(len(X)) - 1 / len(X)
+    values, V = np.linalg.eigh(centring @ K @ centring)
+    s, V = np.sqrt(values[::-1][:rank]), V[:, ::-1][:, :rank]
+    return SimpleNamespace(
+        P=V * s,
+        singular_values=s,
+        transform=lambda at: (kernel_matrix(at, X, width, degree) - K.mean(axis=0)) @ V / s,
+    )

@@ -81,20 +81,21 @@ def rank1_update(P_inv: ArrayLike, a: ArrayLike) -> Array:
 
 
 def rolling_lstsq(
-    A: Array, y: Array, window: int, *, min_rows: int | None = None
+    A: Array, y: Array, window: int, *, min_rows: int | None = None, weights: Array | None = None
 ) -> SimpleNamespace:
     """`lstsq` on each window, without the rows that have a NaN, for a vector `y`."""
     x = np.full(A.shape, np.nan)
     rss = np.full(len(A), np.nan)
     count = np.zeros(len(A), int)
-    valid = np.flatnonzero(~np.isnan(A.sum(axis=1) + y))
+    weights = np.ones(len(A)) if weights is None else weights
+    valid = np.flatnonzero(~np.isnan(A.sum(axis=1) + y) & (weights > 0))
     for t in range(len(A)):
         rows = valid[(t - window < valid) & (valid <= t)]
         count[t] = len(rows)
         is_long_enough = t >= window - 1 if min_rows is None else len(rows) >= min_rows
         if len(rows) == 0 or not is_long_enough:
             continue
-        fit = lstsq(A[rows], y[rows])
+        fit = lstsq(A[rows], y[rows], weights=weights[rows])
         if fit.rank == A.shape[1]:
             x[t] = fit.x
             rss[t] = fit.rss

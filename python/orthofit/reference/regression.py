@@ -1,4 +1,4 @@
-"""Regression with its statistics, and thin plate splines."""
+"""Regression with its statistics, kernel regression, and thin plate splines."""
 
 from collections.abc import Callable
 from types import SimpleNamespace
@@ -65,6 +65,42 @@ def regress(
 def polyfit(t: ArrayLike, y: ArrayLike, degree: int, **options: Any) -> SimpleNamespace:
     """`regress` on the Vandermonde matrix."""
     return regress(np.asarray(t, float)[:, None] ** np.arange(1, degree + 1), y, **options)
+
+
+def sandwich(
+    A: Array, residuals: Array, kind: str, *, lags: int = 0, clusters: Array | None = None
+) -> Array:
+    """The covariance ``A⁺ Ω A⁺ᵀ``, where Ω has some of the products of the residuals.
+
+    `A` has the intercept's column, and both have the roots of any weights applied.
+    """
+    m, n = A.shape
+    inverse = np.linalg.pinv(A)
+    gaps = 1 - (A @ inverse).diagonal()
+    distances = abs(np.subtract.outer(range(m), range(m)))
+    shares = np.maximum(0, 1 - distances / (lags + 1))
+    shares *= {"hc1": m / (m - n), "hc2": 1 / gaps, "hc3": 1 / gaps**2}.get(kind, 1)
+    if clusters is not None:
+        count = len(set(clusters))
+        shares = np.equal.outer(clusters, clusters) * count / (count - 1) * (m - 1) / (m - n)
+    return inverse @ (shares * np.outer(residuals, residuals)) @ inverse.T
+
+
+def kernel_regression(
+    X: Array,
+    y: Array,
+    *,
+    width: float,
+    smoothing: float,
+    degree: int | None = None,
+    weights: ArrayLike = 1,
+) -> Callable[[Array], Array]:
+    """From ``(K + smoothing / weights) a + c = y`` and ``sum(a) = 0``, for ``(m, d)`` rows."""
+    m = len(X)
+    K = kernel_matrix(X, X, width, degree) + np.eye(m) * smoothing / weights
+    system = np.block([[K, np.ones((m, 1))], [np.ones(m), 0]])
+    solution = np.linalg.solve(system, np.r_[y, np.zeros((1, *y.shape[1:]))])
+    return lambda at: kernel_matrix(at, X, width, degree) @ solution[:m] + solution[m]
 
 
 def thin_plate_spline(

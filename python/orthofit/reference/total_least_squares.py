@@ -27,7 +27,22 @@ def tls(A: ArrayLike, y: ArrayLike, *, exact: Sequence[int] = ()) -> SimpleNames
     x[noisy] = kernel[:p]
     x[list(exact)] = -explained @ kernel
     cost = (values[p:] ** 2).sum()
-    return SimpleNamespace(x=x.reshape(n, *np.shape(y)[1:]), cost=cost, singular_values=values)
+    shape = (n, *np.shape(y)[1:])
+    stderr = _tls_errors(C[:, :n], x, cost, noisy).reshape(shape)
+    return SimpleNamespace(x=x.reshape(shape), cost=cost, singular_values=values, stderr=stderr)
+
+
+def _tls_errors(A: Any, x: Any, cost: float, noisy: list[int]) -> Any:
+    """Gleser's (1981) covariance, with the noise variance from the cost."""
+    (m, n), k = A.shape, x.shape[1]
+    if m <= n:
+        return np.full(x.shape, np.nan)
+    D = np.eye(n)[noisy]
+    X = D @ x
+    inverse = np.linalg.pinv(A.conj().T @ A - cost / k * D.T @ D)
+    of_noise = D.T @ np.linalg.inv(np.eye(len(D)) + X @ X.conj().T) @ D
+    shares = abs((inverse + cost / k * inverse @ of_noise @ inverse).diagonal())
+    return np.sqrt(cost / k / (m - n) * np.outer(shares, 1 + (abs(X) ** 2).sum(axis=0)))
 
 
 def fit_line(

@@ -223,3 +223,18 @@ def test_an_interrupted_run_leaves_the_window_as_it_was(rng):
     signal.signal(signal.SIGALRM, previous)
     assert pickle.dumps(rls) == before
     assert_array_equal(rls.x, x)
+
+
+@pytest.mark.parametrize(("n", "decades", "scale"), [(2, 1, 1), (5, 3, 1e-40), (3, 12, 1e9)])
+def test_rolling_weights_weigh_the_sums_and_the_errors(rng, n, decades, scale):
+    A, y = normal(rng, 150, n), normal(rng, 150)
+    weights = scale * 10 ** rng.uniform(0, decades, 150) * (rng.random(150) > 0.1)
+    expected = reference.rolling_lstsq(A, y, 30, weights=weights)
+    gappy = np.where(weights > 0, weights, np.nan)
+    fit = of.rolling_lstsq(A, y, 30, weights=gappy, missing="drop", stderr=True)
+    for name in "x", "rss", "count":
+        assert_allclose(getattr(fit, name), getattr(expected, name), rtol=1e-6)
+    last = of.regress(A[-30:], y[-30:], weights=weights[-30:], intercept=False)
+    assert_allclose(fit.stderr[-1], last.stderr, rtol=1e-6)
+    with pytest.raises(ValueError, match=r"weights\[\d+\]"):
+        of.rolling_lstsq(A, y, 30, weights=gappy)

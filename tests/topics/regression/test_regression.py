@@ -227,7 +227,9 @@ def test_missing_rows_and_zero_weights(rng):
 def test_data_frames_are_read_by_name(rng):
     frame = pd.DataFrame(normal(rng, 20, 3), columns=["age", "<b>dose</b>", "response"])
     fit = of.regress(frame.iloc[:, :2], frame["response"])
-    assert [line.split()[0] for line in fit.summary().splitlines()[1:4]] == list(fit.names)
+    title, _, *rows = fit.summary().splitlines()[:5]
+    assert title == "response"
+    assert [row.split()[0] for row in rows] == list(fit.names)
     assert fit.names == ("intercept", "age", "<b>dose</b>")
     fitted = frame["response"] - fit.residuals
     assert_allclose(fit.predict(frame.iloc[:, ::-1]), fitted)

@@ -89,7 +89,7 @@ def test_the_columns_of_a_frame_name_the_tables_and_plots(rng):
     Y.loc[3, "down"] = np.nan
     fit, alone = (of.polyfit(t, y, 1, missing="drop") for y in (Y, Y["down"]))
     assert fit.summary().startswith("up\n")
-    assert fit.summary().endswith(f"\n\ndown\n{alone.summary()}")
+    assert fit.summary().endswith(f"\n\n{alone.summary()}")
     for kind in "fit", "residual":
         ax = fit.plot(Figure().subplots(), kind=kind, index="down")
         expected = alone.plot(Figure().subplots(), kind=kind)
