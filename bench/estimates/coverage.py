@@ -1,7 +1,8 @@
 """How often each 95 % interval covers the truth, by simulation on synthetic data.
 
 An interval is the estimate ± `stderr` times Student's factor where the size of the noise is
-estimated, and times the normal factor where it is given. To add a row, append a `Case` to `CASES`.
+estimated, and times the normal factor where it is given, or for robust standard errors.
+To add a row, append a `Case` to `CASES`.
 """
 
 from collections.abc import Callable
@@ -197,11 +198,75 @@ def separable(rng: Generator, m: int) -> Any:
     return covers(estimates, errors, truth, m - 4)
 
 
+def uneven_regression(rng: Generator, m: int) -> Any:
+    """The noise grows with the size of a regressor."""
+    A = linear(rng, m)[0]
+    fit = of.regress(A[:, 1:], rng.normal(A @ TRUTH, NOISE * abs(A[:, 1])), stderr="hc3")
+    return covers(fit.coef, fit.stderr, TRUTH)
+
+
+def serial_regression(rng: Generator, m: int) -> Any:
+    """The regressors and the noise are AR(1), with the coefficient 0.5."""
+    series = signal.lfilter([1], [1, -0.5], rng.standard_normal((3, 2 * m)))[:, m:]
+    X = series[:2].T
+    fit = of.regress(X, TRUTH[0] + X @ TRUTH[1:] + NOISE * series[2], stderr="hac", lags=12)
+    return covers(fit.coef, fit.stderr, TRUTH)
+
+
+def clustered_regression(rng: Generator, m: int) -> Any:
+    """Clusters of 10 rows share half of the variance of the regressors and of the noise."""
+    labels = np.arange(m) // 10
+    rows = rng.standard_normal((m, 3)) + rng.standard_normal((m // 10, 3))[labels]
+    X = rows[:, :2]
+    fit = of.regress(X, TRUTH[0] + X @ TRUTH[1:] + NOISE * rows[:, 2], clusters=labels)
+    return covers(fit.coef, fit.stderr, TRUTH)
+
+
+def robust_regression(rng: Generator, m: int, loss: Any) -> Any:
+    """The outliers have 20 times the noise, of either sign."""
+    A = linear(rng, m)[0]
+    y = rng.normal(A @ TRUTH, NOISE * np.where(rng.random(m) < 0.1, 20, 1))
+    fit = of.regress(A[:, 1:], y, loss=loss)
+    return covers(fit.coef, fit.stderr, TRUTH, m - 3)
+
+
+def total(rng: Generator, m: int) -> Any:
+    A = rng.standard_normal((m, 3))
+    fit = of.tls(rng.normal(A, NOISE), rng.normal(A @ TRUTH, NOISE))
+    return covers(fit.x, fit.stderr, TRUTH, m - 3)
+
+
+def around(rng: Generator, m: int, semi_axes: list[float]) -> Any:
+    angle = rng.uniform(0, 2 * np.pi, m)
+    return rng.normal(np.c_[np.cos(angle), np.sin(angle)] * semi_axes, 0.05)
+
+
+def ellipse(rng: Generator, m: int) -> Any:
+    fit = of.fit_ellipsoid(around(rng, m, [3, 1]))
+    estimates, errors = (np.r_[part.center, part.semi_axes] for part in (fit, fit.stderr))
+    return covers(estimates, errors, [0, 0, 3, 1], m - 5)
+
+
+def circle(rng: Generator, m: int) -> Any:
+    fit = of.fit_sphere(around(rng, m, [1, 1]))
+    estimates, errors = (np.r_[part.center, part.radius] for part in (fit, fit.stderr))
+    return covers(estimates, errors, [0, 0, 1], m - 3)
+
+
 CASES = [
     Case("`regress`", "No weights", regression),
     Case("`regress`", "Weights", partial(regression, weighted=True)),
     Case("`regress`", "`known_variance`", partial(regression, weighted=True, known=True)),
     Case("`regress`", "`cov`", correlated_regression, sizes=(8, 60)),
+    Case("`regress`", 'Uneven noise, `"hc3"`', uneven_regression, (20, 200)),
+    Case("`regress`", 'AR(1) noise, 0.5, `"hac"`, `lags=12`', serial_regression, (100, 2000)),
+    Case("`regress`", "`clusters` of 10 rows each", clustered_regression, (100, 1000)),
+    Case(
+        "`regress`", '10 % outliers, `"huber"`', partial(robust_regression, loss="huber"), (20, 200)
+    ),
+    Case(
+        "`regress`", '10 % outliers, `"tukey"`', partial(robust_regression, loss="tukey"), (20, 200)
+    ),
     Case("`interval`", "Prediction", partial(interval, kind="prediction")),
     Case("`interval`", "Prediction, weights", partial(interval, kind="prediction", weighted=True)),
     Case("`interval`", "Confidence", partial(interval, kind="confidence")),
@@ -225,6 +290,9 @@ CASES = [
         partial(line, noise=1, first_order=True),
         sizes=(30, 500),
     ),
+    Case("`tls`", "Noise 0.3 of the spread", total, (20, 200)),
+    Case("`fit_ellipsoid`", "An ellipse of 3 by 1, noise 0.05", ellipse, (20, 200)),
+    Case("`fit_sphere`", "A circle of radius 1, noise 0.05", circle),
     exponential_case("White noise"),
     exponential_case("AR(1) noise, 0.5", colour=(0.5,)),
     exponential_case("AR(1) noise, 0.9", colour=(0.9,)),

@@ -10,6 +10,8 @@ import orthofit as of
 from harness import Call, Case, against
 from scipy.optimize import leastsq
 
+from suites import group_labels, group_moments
+
 
 def orthogonal_ellipse(points: Any) -> tuple[Any, Any, Any]:
     """The centre, diameters and angle with the least Sampson distances, from OpenCV's fit."""
@@ -155,6 +157,59 @@ def distances(n: int) -> Case:
     return against(name, lambda: fit.distances(points), {"NumPy Newton": by_newton})
 
 
+def grouped_circles(m: int, count: int) -> Case:
+    points, groups = on_ellipsoid((m,), [4, 4]), group_labels(m, count)
+
+    def solve(u: Any, v: Any, values: Any) -> Any:
+        sums = group_moments([u, v, np.ones(m), values], groups)
+        return np.linalg.solve(sums[:, :3, :3], sums[:, :3, 3:])[:, :2, 0]
+
+    def gauss_newton() -> Any:
+        x, y = points.T - 10
+        center = solve(x, y, x * x + y * y) / 2
+        for _ in range(2):
+            u, v = x - center[:, 0][groups], y - center[:, 1][groups]
+            lengths = np.sqrt(u * u + v * v)
+            center += solve(u / lengths, v / lengths, lengths)
+        return 10 + center
+
+    return against(
+        f"fit_sphere, {m:,} points in 2-D, {count:,} groups",
+        lambda: of.fit_sphere(points, groups=groups).center,
+        {"Gauss-Newton by bincount": gauss_newton},
+    )
+
+
+def cluttered_ellipse(n: int, sigma: float = 0.01) -> Case:
+    """A third is clutter. The peer drops it, so the answers agree only to within the noise."""
+    points = on_ellipsoid((n,), [4, 3])
+    points[::3] = np.random.default_rng(1).uniform(5, 15, points[::3].shape)
+
+    def ransac() -> Any:
+        """145 samples have a clean one, 99 times in 100, if half of the points are clutter."""
+        x, y = (points - points.mean(axis=0)).T
+        M = np.array([x * x, x * y, y * y, x, y])
+        rows = np.random.default_rng(0).integers(n, size=(145, 5))
+        rows = rows[np.diff(np.sort(rows)).all(axis=1)]
+        conics = np.linalg.solve(M.T[rows], np.ones((len(rows), 5, 1)))[..., 0]
+
+        def are_near(conics: Any, M: Any) -> Any:
+            a, b, c, d, e = conics.T[..., None]
+            slopes = (2 * a * M[3] + b * M[4] + d) ** 2 + (b * M[3] + 2 * c * M[4] + e) ** 2
+            return (conics @ M - 1) ** 2 < (4.685 * sigma) ** 2 * slopes
+
+        near = are_near(conics[are_near(conics, M[:, :300]).sum(axis=1).argmax()], M)
+        near = are_near(least_squares(M.T[near], np.ones(near.sum())), M)
+        return np.sort(orthogonal_ellipse(points[near].astype(np.float32))[1])[::-1] / 2
+
+    return against(
+        f"fit_ellipsoid, loss='tukey', {n:,} points",
+        lambda: of.fit_ellipsoid(points, loss="tukey", sigma=sigma).semi_axes,
+        {"RANSAC in NumPy, then SciPy": ransac},
+        largest_error=1e-3,
+    )
+
+
 def cases() -> Iterator[Case]:
     for method in "algebraic", "adjusted":
         yield from (ellipses(20_000, n, method) for n in (8, 100))
@@ -164,3 +219,5 @@ def cases() -> Iterator[Case]:
     yield from (ellipses(1, 12, "geometric"), ellipses(1, 50_000, "geometric"))
     yield from (ellipsoids(2000, 60), spheres(20), spheres(100_000), spheres(5000, 16))
     yield from (quadric(20), quadric(500_000), distances(10), distances(300_000))
+    yield from (grouped_circles(70, 3), grouped_circles(190_000, 2300))
+    yield from (cluttered_ellipse(55), cluttered_ellipse(43_000))

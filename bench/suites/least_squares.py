@@ -21,6 +21,9 @@ from mkl_peer import mkl_peers
 from problems import gaussian, problem
 from scipy import linalg
 from scipy.linalg import lapack
+from scipy.optimize import lsq_linear
+
+from suites import group_labels, group_moments
 
 EIGEN = Path(__file__).resolve().parents[2] / "build" / "main" / "bench" / "eigen_peer.so"
 
@@ -116,6 +119,44 @@ def least_norm(m: int, n: int) -> Case:
     return against(f"least_norm {m:,} × {n:,}", lambda: of.least_norm(A, y).x, peers)
 
 
+def grouped(m: int, n: int, count: int) -> Case:
+    (A, y), groups = problem(m, n), group_labels(m, count)
+
+    def peer() -> Any:
+        sums = group_moments([*A.T.copy(), y], groups)
+        return np.linalg.solve(sums[:, :n, :n], sums[:, :n, n:])[..., 0]
+
+    name, peers = f"lstsq {m:,} × {n}, {count:,} groups", {"normal equations by bincount": peer}
+    return against(name, lambda: of.lstsq(A, y, groups=groups).x, peers)
+
+
+def constrained(m: int, n: int, equalities: int) -> Iterator[Case]:
+    """About a third of the unknowns end on a bound."""
+    A, y = problem(m, n)
+    y += A @ np.linspace(-1.5, 1.5, n)
+    C, d = gaussian(equalities, n), np.ones(equalities)
+
+    def by_triangle() -> Any:
+        R = lapack.dpotrf(A.T @ A)[0]
+        return lsq_linear(R, lapack.dtrtrs(R, y @ A, trans=1)[0], (-1, 1), "bvls").x
+
+    def by_multipliers() -> Any:
+        solved = lapack.dposv(A.T @ A, np.vstack([y @ A, C]).T)[1]
+        x, directions = solved[:, 0], solved[:, 1:]
+        return x + directions @ lapack.dposv(C @ directions, d - C @ x)[1]
+
+    peers: dict[str, Call] = {"Gram matrix, SciPy BVLS": by_triangle}
+    if m < 100:
+        peers["SciPy BVLS"] = lambda: lsq_linear(A, y, (-1, 1), "bvls").x
+    name = f"lstsq {m:,} × {n}"
+    yield against(f"{name}, with bounds", lambda: of.lstsq(A, y, bounds=(-1, 1)).x, peers)
+    peers = {
+        "SciPy dgglse": lambda: lapack.dgglse(A, C, y, d)[3],
+        "normal equations": by_multipliers,
+    }
+    yield against(f"{name}, with equalities", lambda: of.lstsq(A, y, equal=(C, d)).x, peers)
+
+
 def cases() -> Iterator[Case]:
     for m, n in (10, 3), (100, 10), (1000, 20), (1_000_000, 10), (100_000, 50), (4000, 1000):
         yield single(m, n)
@@ -129,3 +170,6 @@ def cases() -> Iterator[Case]:
     yield from (least_norm(3, 8), least_norm(200, 5000))
     yield from projections.cases()
     yield from regularised.cases()
+    yield from (grouped(70, 3, 4), grouped(430_000, 3, 17_000))
+    yield from constrained(23, 5, 1)
+    yield from constrained(7300, 130, 11)

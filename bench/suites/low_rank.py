@@ -18,9 +18,11 @@ import stacks
 from harness import Call, Case, against
 from problems import decaying, gaussian, problem
 from scipy.optimize import nnls
-from scipy.sparse.linalg import svds
+from scipy.sparse.linalg import eigsh, svds
 from sklearn.datasets import load_digits
 from sklearn.decomposition import NMF
+
+from suites import gaussian_kernel
 
 
 def unweighted(D: Any, rank: int, kind: str = "") -> Case:
@@ -158,6 +160,26 @@ def ratings(name: str, call: Any) -> Case:
     )
 
 
+def kernel_scores(m: int, d: int, rank: int) -> Case:
+    """The error is the relative distance from the peer's scores, whatever their signs."""
+    X = gaussian(m, d) * np.linspace(1, 2, d)
+
+    def peer() -> Any:
+        K = gaussian_kernel(X, 3)
+        means = K.mean(axis=0)
+        K -= means
+        K -= (means - means.mean())[:, None]
+        values, vectors = eigsh(K, rank) if m > 100 else np.linalg.eigh(K)
+        return abs(vectors[:, : -rank - 1 : -1]) * np.sqrt(values[: -rank - 1 : -1])
+
+    return against(
+        f"kernel_pca {m:,} × {d}, rank {rank}",
+        lambda: abs(of.kernel_pca(X, rank, width=3).P),
+        {"SciPy ARPACK" if m > 100 else "NumPy eigh": peer},
+        largest_error=1e-7,
+    )
+
+
 def cases() -> Iterator[Case]:
     yield from stacks.low_rank_cases()
     for m, n, rank in (
@@ -177,3 +199,4 @@ def cases() -> Iterator[Case]:
     yield ratings("lra, rank chosen", lambda D: of.lra(D, center=True))
     yield ratings("nmf, rank 7", lambda D: of.nmf(D, 7))
     yield from ecosystem.low_rank_cases()
+    yield from (kernel_scores(27, 3, 2), kernel_scores(2300, 7, 5))

@@ -196,6 +196,23 @@ def short_chunks(count: int, rows: int, n: int) -> Iterator[Case]:
     yield against(f"Accumulator, then merge and ridge, {size}", merged, peers)
 
 
+def weighted_windows(length: int, n: int, window: int) -> Case:
+    (A, y), weights = problem(length, n), np.random.default_rng(1).uniform(0.2, 5, length)
+
+    def peer() -> Any:
+        totals = np.zeros((length + 1, n, n + 1))
+        terms = (A * weights[:, None])[:, :, None] * np.column_stack([A, y])[:, None]
+        np.cumsum(terms, axis=0, out=totals[1:])
+        sums = totals[window:] - totals[:-window]
+        return np.linalg.solve(sums[..., :n], sums[..., n:])[..., 0]
+
+    return against(
+        f"rolling_lstsq with weights, {length:,} × {n}, window {window}",
+        lambda: of.rolling_lstsq(A, y, window, weights=weights).x[window - 1 :],
+        {"cumulative sums": peer},
+    )
+
+
 def cases() -> Iterator[Case]:
     yield from map(whole_run, (4, 16, 64))
     yield from map(row_by_row, (8, 64))
@@ -214,3 +231,4 @@ def cases() -> Iterator[Case]:
         yield from windows(n, window)
     yield from short_chunks(20, 50_000, 20)
     yield from ecosystem.recursive_cases()
+    yield from (weighted_windows(110, 2, 13), weighted_windows(70_000, 4, 190))

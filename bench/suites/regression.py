@@ -6,15 +6,24 @@ from typing import Any
 import numpy as np
 import orthofit as of
 from harness import Call, Case, against
-from problems import problem
-from scipy import linalg, special
+from problems import gaussian, problem
+from scipy import linalg, ndimage, special
 from scipy.interpolate import CubicSpline, RBFInterpolator, make_smoothing_spline
+from scipy.linalg import lapack
+from scipy.optimize import minimize_scalar
+
+from suites import gaussian_kernel, group_labels, group_moments
+
+
+def with_ones(X: Any) -> Any:
+    A = np.empty((len(X), X.shape[1] + 1))
+    A[:, 0], A[:, 1:] = 1, X
+    return A
 
 
 def normal_equations(X: Any, Y: Any) -> tuple[Any, Any]:
     """The coefficients and their standard errors, by a Cholesky factorisation."""
-    A = np.empty((len(X), X.shape[1] + 1))
-    A[:, 0], A[:, 1:] = 1, X
+    A = with_ones(X)
     inverse = linalg.cho_solve(linalg.cho_factor(A.T @ A), np.eye(A.shape[1]))
     coef = inverse @ (A.T @ Y)
     variance = ((Y - A @ coef) ** 2).sum(axis=0) / (len(A) - A.shape[1])
@@ -156,6 +165,148 @@ def radial_gcv(m: int) -> Case:
     )
 
 
+def own_gaps(m: int, n: int, k: int) -> Case:
+    X, Y = problem(m, n)[0], gaussian(m, k)
+    Y[np.random.default_rng(2).random(Y.shape) < 0.1] = np.nan
+
+    def peer() -> Any:
+        A, seen = with_ones(X), ~np.isnan(Y)
+        values = np.where(seen, Y, 0)
+        grams = seen.T @ (A[:, :, None] * A[:, None]).reshape(m, -1)
+        inverses, moments = np.linalg.inv(grams.reshape(k, n + 1, n + 1)), values.T @ A
+        explained = np.einsum("ki,kij,kj->k", moments, inverses, moments)
+        variances = (np.einsum("ik,ik->k", values, values) - explained) / (grams[:, 0] - n - 1)
+        return np.sqrt(np.einsum("kii->ik", inverses) * variances)
+
+    name = f"regress {m:,} × {n}, {k:,} columns of y, each with its own gaps"
+    return against(
+        name, lambda: of.regress(X, Y, missing="drop").stderr, {"normal equations": peer}
+    )
+
+
+def sandwiches(m: int, n: int, lags: int, clusters: int) -> Iterator[Case]:
+    X, y = problem(m, n)
+    labels = np.random.default_rng(1).permutation(m) % clusters
+
+    def peer(kind: str) -> Any:
+        A = with_ones(X)
+        inverse = np.linalg.inv(A.T @ A)
+        influence = inverse @ A.T
+        residuals = y - A @ (influence @ y)
+        if kind == "hc3":
+            residuals /= 1 - np.einsum("ji,ij->i", influence, A)
+        influence *= residuals
+        if kind == "hac":
+            taper = 1 - abs(np.arange(-lags, lags + 1)) / (lags + 1)
+            smoothed = ndimage.correlate1d(influence, taper, mode="constant")
+            return np.sqrt(np.einsum("ij,ij->i", influence, smoothed))
+        if kind == "clusters":
+            influence = np.array([np.bincount(labels, row) for row in influence])
+            influence *= np.sqrt(clusters / (clusters - 1) * (m - 1) / (m - n - 1))
+        return np.sqrt(np.einsum("ij,ij->i", influence, influence))
+
+    def case(kind: str, title: str, **options: Any) -> Case:
+        return against(
+            f"regress {m:,} × {n}, {title}",
+            lambda: of.regress(X, y, **options).stderr,
+            {"normal equations": lambda: peer(kind)},
+        )
+
+    yield case("hc3", "stderr='hc3'", stderr="hc3")
+    yield case("hac", f"stderr='hac', {lags} lags", stderr="hac", lags=lags)
+    yield case("clusters", f"{clusters:,} clusters", clusters=labels)
+
+
+def robust(m: int, n: int, loss: Any) -> Case:
+    """A fifth of y is outliers. Under Tukey's loss, the two estimates of sigma differ a little."""
+    X, y = problem(m, n)
+    y += 3 * X.sum(axis=1)
+    y[::5] += np.random.default_rng(1).uniform(15, 60, len(y[::5]))
+
+    def least_median(A: Any) -> Any:
+        """Enough samples for a clean one, 99 times in 100, if half of the rows are outliers."""
+        count = int(np.log(0.01) / np.log1p(-(0.5 ** (n + 1))))
+        rows = np.random.default_rng(0).integers(m, size=(count, n + 1))
+        rows = rows[np.diff(np.sort(rows)).all(axis=1)]
+        fits = np.linalg.solve(A[rows], y[rows, None])[..., 0]
+        return fits[np.median(abs(fits @ A[:300].T - y[:300]), axis=1).argmin()]
+
+    def peer() -> Any:
+        A = with_ones(X)
+        coef = least_median(A) if loss == "tukey" else lapack.dposv(A.T @ A, y @ A)[1]
+        sigma = np.inf
+        while True:
+            sizes = abs(y - A @ coef)
+            inliers = sizes[sizes < 4.685 * sigma] if loss == "tukey" else sizes
+            sigma = np.median(inliers) / special.ndtri(0.75)
+            if loss == "tukey":
+                weighted = A.T * np.maximum(1 - (sizes / (4.685 * sigma)) ** 2, 0) ** 2
+            else:
+                weighted = A.T / np.maximum(sizes / (1.345 * sigma), 1)
+            before, coef = coef, lapack.dposv(weighted @ A, weighted @ y)[1]
+            if abs(coef - before).max() < 1e-8 * sigma:
+                return coef
+
+    return against(
+        f"regress {m:,} × {n}, loss={loss!r}",
+        lambda: of.regress(X, y, loss=loss).coef,
+        {"reweighted normal equations": peer},
+        1e-2 if loss == "tukey" else 1e-7,
+    )
+
+
+def grouped(m: int, n: int, count: int) -> Case:
+    (X, y), groups = problem(m, n), group_labels(m, count)
+
+    def peer() -> Any:
+        sums = group_moments([np.ones(m), *X.T.copy(), y], groups)
+        inverses, moments = np.linalg.inv(sums[:, :-1, :-1]), sums[:, -1, :-1]
+        rss = sums[:, -1, -1] - np.einsum("ki,kij,kj->k", moments, inverses, moments)
+        return np.sqrt(np.einsum("kii,k->ki", inverses, rss / (sums[:, 0, 0] - n - 1)))
+
+    return against(
+        f"regress {m:,} × {n}, {count:,} groups",
+        lambda: of.regress(X, y, groups=groups).stderr,
+        {"normal equations by bincount": peer},
+    )
+
+
+def kernel_fits(m: int, d: int, auto: bool) -> Case:
+    """With `auto`, the two searches stop at slightly different settings."""
+    rng = np.random.default_rng(0)
+    X = rng.random((m, d))
+    y = rng.normal(np.cos(4 * X.sum(axis=1)), 0.1)
+    settings: Any = {} if auto else {"width": 0.3, "smoothing": 0.01}
+
+    def residuals(width: float, smoothing: float) -> Any:
+        K = gaussian_kernel(X, width)
+        K.flat[:: m + 1] += smoothing
+        a, b = lapack.dposv(K.T, np.c_[y, np.ones(m)], lower=True, overwrite_a=True)[1].T
+        return smoothing * (a - a.sum() / b.sum() * b)
+
+    def by_search() -> Any:
+        grid, found = np.geomspace(1e-6, 10, 30), []
+
+        def left_out(log_width: float) -> float:
+            values, U = np.linalg.eigh(gaussian_kernel(X, np.exp(log_width)))
+            inverses = 1 / (values[:, None] + grid)
+            errors = U @ (((y - y.mean()) @ U)[:, None] * inverses) / (U**2 @ inverses)
+            scores = (errors**2).sum(axis=0)
+            found.append((scores.min(), np.exp(log_width), grid[scores.argmin()]))
+            return scores.min()
+
+        minimize_scalar(left_out, bounds=(-4, 2), options={"xatol": 0.2})
+        return y - residuals(*min(found)[1:])
+
+    peers: dict[str, Call] = {"SciPy dposv": lambda: y - residuals(**settings)}
+    return against(
+        f"kernel_regression {m:,} × {d}, {'auto' if auto else 'given'} settings",
+        lambda: y - of.kernel_regression(X, y, **settings).residuals,
+        {"Brent's search with eigh": by_search} if auto else peers,
+        0.05 if auto else 1e-9,
+    )
+
+
 def cases() -> Iterator[Case]:
     yield from (regress(50, 3), regress(100_000, 20), regress(3000, 250), regress(600, 6, 1500))
     yield from (regress_with_gaps(70, 2), regress_with_gaps(150_000, 6))
@@ -173,3 +324,11 @@ def cases() -> Iterator[Case]:
     )
     yield from (radial(15, 2, 20), radial(600, 2, 8000), radial(1200, 3, 300))
     yield from (radial_gcv(80), radial_gcv(600))
+    yield from (own_gaps(37, 2, 5), own_gaps(730, 5, 2300))
+    yield from sandwiches(45, 2, lags=3, clusters=9)
+    yield from sandwiches(170_000, 9, lags=14, clusters=1300)
+    for loss in "huber", "tukey":
+        yield from (robust(45, 2, loss), robust(130_000, 5, loss))
+    yield from (grouped(70, 2, 4), grouped(370_000, 4, 4300))
+    yield from (kernel_fits(35, 2, auto=False), kernel_fits(1900, 4, auto=False))
+    yield from (kernel_fits(45, 1, auto=True), kernel_fits(570, 3, auto=True))

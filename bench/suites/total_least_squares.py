@@ -11,6 +11,8 @@ import orthofit as of
 from harness import Case, against
 from problems import problem
 
+from suites import group_labels
+
 
 def tls(*shape: int) -> Case:
     A, y = problem(*shape)
@@ -76,6 +78,21 @@ def york(m: int) -> Case:
     )
 
 
+def grouped_lines(m: int, count: int) -> Case:
+    rng, groups = np.random.default_rng(0), group_labels(m, count)
+    x = rng.uniform(0, 10, m)
+    y = rng.normal(1 - 0.7 * x, 0.2)
+
+    def by_moments() -> Any:
+        sizes = np.bincount(groups)
+        sx, sy, xx, xy, yy = (np.bincount(groups, v) for v in (x, y, x * x, x * y, y * y))
+        xy, excess = xy - sx * sy / sizes, (yy - xx - (sy * sy - sx * sx) / sizes) / 2
+        return (excess + np.hypot(excess, xy)) / xy
+
+    name, peers = f"fit_line {m:,}, {count:,} groups", {"moments by bincount": by_moments}
+    return against(name, lambda: of.fit_line(x, y, groups=groups).slope, peers)
+
+
 def cases() -> Iterator[Case]:
     yield from (
         tls(12, 2),
@@ -86,3 +103,4 @@ def cases() -> Iterator[Case]:
     )
     yield from (correction(12, 2), correction(100_000, 10))
     yield from (line(15), line(1_000_000), york(15), york(200_000))
+    yield from (grouped_lines(55, 4), grouped_lines(730_000, 9100))
