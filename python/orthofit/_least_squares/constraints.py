@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _core
-from .._arguments import as_real_array, computed, same_labels
+from .._arguments import as_real_array, same_labels
 from .._types import Array
 
 Bounds: TypeAlias = tuple[ArrayLike | None, ArrayLike | None]
@@ -19,7 +19,6 @@ def constraints(
     """`A` is the caller's own object, whose labels those of the constraints must match."""
     lower, upper = _pair(bounds, "bounds", "(lower, upper)")
     C, d = _pair(equal, "equal", "(C, d)")
-    lower, upper, C, d = computed(lower=lower, upper=upper, C=C, d=d)
     same_labels("mn,...n,...n,...en,e", A=A, lower=lower, upper=upper, C=C, d=d)
     found: _core.LinearConstraints = {}
     if lower is not None:

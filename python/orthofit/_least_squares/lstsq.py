@@ -12,6 +12,8 @@ from .._arguments import (
     SINGLE,
     as_array,
     as_number,
+    as_real_array,
+    computed,
     continues_on_failure,
     one_type,
     optional_array,
@@ -87,7 +89,7 @@ def lstsq(
         A column that may be only rounding error then draws an `AmbiguousColumnWarning`. With
         ``False`` the rank is decided on the columns as given, as NumPy does.
     bounds
-        ``(lower, upper)``, for real data. Each is None, a number or ``(n,)``.
+        ``(lower, upper)``, for real data. Each is None, a number or ``(n,)``, and may be infinite.
     equal
         ``(C, d)`` asks that ``C @ x = d``. Constraints that conflict raise `NoSolutionError`.
     groups : (m,)
@@ -106,6 +108,11 @@ def lstsq(
         if quick is not None:
             return quick
 
+    if has_constraints:
+        noise = {"weights": weights, "weight_matrix": weight_matrix, "cov": cov}
+        A, y, groups, bounds, equal, weights, weight_matrix, cov = computed(
+            A=A, y=y, groups=groups, bounds=bounds, equal=equal, **noise
+        )
     if type(A) is not np.ndarray or type(y) is not np.ndarray:
         noise = {"weights": weights, "weight_matrix": weight_matrix, "cov": cov}
         A, y, groups, weights, weight_matrix, cov = paired(
@@ -117,6 +124,8 @@ def lstsq(
         quick = _core.lstsq_shortcut(matrix, right, weights, LstsqResult)
         if quick is not None:
             return quick
+    if has_constraints:
+        matrix, right = as_real_array(matrix, "A"), as_real_array(right, "y")
     matrix, right = same_type(matrix, right)
     if rcond is not None:
         rcond = as_number(rcond, "rcond")
