@@ -31,7 +31,7 @@ class KernelPcaResult(Result):
     _columns: Names = field(repr=False)
 
     def transform(self, X: ArrayLike) -> Array:
-        """The scores of new rows; NaN for a row that has one."""
+        """The scores of new rows; NaN for a row with a missing entry."""
         return kernel_values(self._model, X, self._columns)
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":

@@ -44,7 +44,7 @@ class KernelRegressionResult(Result):
     _sample: _plots.Sample = field(repr=False)  # y, the regressor if there is one, the weights
 
     def predict(self, X: ArrayLike) -> Array:
-        """The fitted value at each row of `X`; NaN for a row that has one."""
+        """The fitted value at each row of `X`; NaN for a row with a missing entry."""
         values = kernel_values(self._model, X, self._columns)
         return values if self.residuals.ndim == 2 else values[..., 0][()]
 

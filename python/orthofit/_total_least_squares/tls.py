@@ -88,10 +88,12 @@ class TlsResult(Result):
         if groups is None:
             return self._correction(as_array(A, "A"), as_array(y, "y"), self._x_with_columns())
         matrix = as_array(A, "A", 2)
-        x = by_row(self._x_with_columns(), fitted_numbers(self.groups, groups, len(matrix)))
-        return self._correction(matrix[:, None], right_hand_sides(as_array(y, "y"))[:, None], x)[
-            :, 0
-        ]
+        right = right_hand_sides(as_array(y, "y"))
+        numbers = fitted_numbers(self.groups, groups, len(matrix))
+        x = by_row(self._x_with_columns(), numbers)
+        # Each row is a problem of its own, with the x of its group.
+        corrections = self._correction(matrix[:, None], right[:, None], x)
+        return corrections[:, 0]
 
     def _x_with_columns(self) -> Array:
         return self.x if self.x.ndim == np.ndim(self.cost) + 2 else self.x[..., None]
