@@ -1,7 +1,9 @@
 """A fit to groups is the fit to each group alone, whatever the labels are."""
 
 import datetime
+import itertools
 import pickle
+from functools import partial
 
 import numpy as np
 import orthofit as of
@@ -105,6 +107,11 @@ LABELS = {
     "MultiIndex": pd.MultiIndex.from_arrays([WORDS, NUMBERS]),
     "polars": pl.Series(WORDS),
     "Arrow": pa.array(WORDS).dictionary_encode(),
+    "Arrow scalars": list(pa.array(WORDS)),
+    "beyond int64": [(-1, 2**63, 2**63 + 1)[i] for i in NUMBERS],
+    "records": np.rec.fromarrays([WORDS, DAYS.astype("M8[ns]")]),
+    "sets": [frozenset(range(i + 1)) for i in NUMBERS],
+    "ordered": pd.Categorical(WORDS, ["cat", "ant", "bee"], ordered=True),
 }
 
 
@@ -115,6 +122,51 @@ def test_labels_of_any_kind_are_sorted(labels):
     restored = pickle.loads(pickle.dumps(fits))
     assert_allclose(restored.predict(np.zeros(8), groups=labels), NUMBERS, atol=1e-15)
     assert_allclose(restored.predict([0, 5], groups=fits.groups[2]), 2)
+    assert_allclose(restored.predict(0, groups=labels[0]), 2)
+
+
+UTC_DAYS = pd.Series(DAYS.astype("M8[us]")).dt.tz_localize("UTC")
+TIMES = {
+    "dates": pa.array(DAYS),
+    "times": pa.array(DAYS.astype("M8[ns]")),
+    "zoned": pa.array(UTC_DAYS.dt.tz_convert("Asia/Tokyo")),
+    "durations": pa.array(NUMBERS.astype("m8[ms]")),
+}
+
+
+@pytest.mark.parametrize("times", TIMES.values(), ids=TIMES)
+def test_a_time_is_found_in_the_form_of_any_library(times):
+    forms = [times, list(times), times.to_pylist(), pl.Series(times), times.to_pandas()]
+    for fitted, new in itertools.product(forms, repeat=2):
+        fits = of.polyfit(np.arange(8), NUMBERS, 0, groups=fitted)
+        assert_allclose(fits.predict(np.zeros(8), groups=new), NUMBERS, atol=1e-15)
+        assert_allclose(fits.predict(0, groups=new[0]), 2)
+
+
+def test_times_a_nanosecond_apart_are_told_apart():
+    times = pd.Series(NUMBERS.astype("M8[ns]"))
+    fits = of.polyfit(np.arange(8), NUMBERS, 0, groups=times)
+    assert_allclose(fits.predict(np.zeros(8), groups=list(times)), NUMBERS, atol=1e-15)
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        *(partial(kind, dtype="Int64") for kind in (pd.Series, pd.Index, pd.array)),
+        partial(pd.Series, dtype="int64[pyarrow]"),
+        pl.Series,
+        pa.array,
+        lambda ids: pa.chunked_array([pa.array(ids).dictionary_encode()]),
+    ],
+)
+def test_integers_among_nulls_stay_integers(column):
+    x, ids = np.arange(12.0), [2**60, 2**60 + 1, None] * 4
+    fits = of.regress(x, x**2, groups=column(ids), missing="drop")
+    assert fits.groups.tolist() == ids[:2]
+    assert_array_equal(fits.count, [4, 4])
+    found = of.regress(x, x**2, clusters=column(ids), missing="drop")
+    expected = of.regress(x, x**2, clusters=[0, 1, None] * 4, missing="drop")
+    assert_array_equal(found.stderr, expected.stderr)
 
 
 @pytest.mark.parametrize(
@@ -128,6 +180,13 @@ def test_labels_of_any_kind_are_sorted(labels):
         pd.Series(["a", None, "b", "a", "b"]),
         pd.Series([1, None, 2, 1, 2], dtype="Int64"),
         pl.Series([1, None, 2, 1, 2]),
+        pl.Series(["a", None, "b", "a", "b"], dtype=pl.Categorical),
+        pa.table({"g": pd.Categorical(["a", None, "b", "a", "b"])})["g"],
+        pa.array(["a", None, "b", "a", "b"]).dictionary_encode(null_encoding="encode"),
+        list(zip("aabab", np.array([1, np.nan, 2, 1, 2]), strict=True)),
+        pd.Series(zip(["a", None, "b", "a", "b"], [1] * 5, strict=True)),
+        pd.MultiIndex.from_arrays([["a"] * 5, [1, None, 2, 1, 2]]),
+        np.rec.fromarrays([[0] * 5, [1, np.nan, 2, 1, 2]]),
     ],
     ids=lambda labels: type(labels).__name__,
 )
@@ -151,6 +210,7 @@ def test_new_rows_take_the_fit_of_their_own_group(rng):
     assert_allclose(upper[1], of.regress(P[1::3], np.c_[y, w][1::3]).interval(P, weights=w)[1])
     lines, shapes = of.fit_line(P[:, 0], y, groups=labels), of.fit_ellipsoid(P, groups=labels)
     assert_allclose(lines.predict(y, groups=labels), lines.predict(y)[labels, own])
+    assert lines.predict(1.0, groups=2) == lines.intercept[2] + lines.slope[2]
     assert_allclose(shapes.distances(P, groups=labels), shapes.distances(P)[labels, own])
     total = of.tls(P, y, groups=labels)
     assert_allclose((total.correction(P, y, groups=labels) ** 2).sum(), total.cost.sum())
@@ -158,6 +218,27 @@ def test_new_rows_take_the_fit_of_their_own_group(rng):
         fits.predict(P, groups=labels + 1)
     with pytest.raises(ValueError, match="the fit had none"):
         of.regress(P, y).predict(P, groups=labels)
+
+
+@pytest.mark.parametrize("loss", ["squared", "huber"])
+def test_a_row_that_was_not_used_is_no_inlier(loss, rng):
+    (P, y, w), labels = data(rng, 60), np.arange(60) % 2
+    w[-3:] = 0
+    robust = {"loss": loss, "sigma": None if loss == "squared" else 10}
+    clusters = [None] * 5 + list(np.arange(55) % 7)
+    for weights, end in (None, 60), (w, 57):
+        fit = of.regress(
+            P, np.c_[y, y], weights=weights, clusters=clusters, missing="drop", **robust
+        )
+        assert_array_equal(np.flatnonzero(fit.inliers[:, 1]), np.arange(5, end))
+    bad = P.copy()
+    bad[0] = np.inf
+    options = robust | {"on_failure": "nan"}
+    for call in of.fit_sphere, of.fit_ellipsoid:
+        grouped = call(bad, weights=w, groups=labels, **options)
+        assert_array_equal(grouped.inliers, (labels == 1) & (w > 0))
+        assert_array_equal(call([P, bad], **options).inliers.sum(axis=1), [60, 0])
+        assert not call(bad, **options).inliers.any()
 
 
 def test_only_a_column_that_is_constant_in_all_groups_is_the_intercept(rng):
@@ -197,3 +278,7 @@ def test_what_cannot_go_with_groups_is_refused(rng):
             call()
     with pytest.raises(TypeError, match="groups has a label that cannot be hashed"):
         of.lstsq(P, y, groups=[{}] * 12)
+    with pytest.raises(TypeError, match=r"Pass the column itself, as in groups=table\['firm'\]"):
+        of.lstsq(P, y, groups="firm")
+    with pytest.raises(ValueError, match=r"the label \('a', 2\), which"):
+        of.regress(P, y, groups=[("a", 1)] * 12).predict(P, groups=("a", 2))

@@ -54,6 +54,11 @@ def lines(ax):
 def test_every_kind_draws_on_the_given_axes_alone(result):
     kinds, before = get_args(result.plot.__annotations__.get("kind")), plt.get_fignums()
     for options in [{}, *({"kind": kind} for kind in kinds)]:
+        if options.get("kind") == "convergence" and result.history is None:
+            assert result is RESULTS["grouped circle"]
+            with pytest.raises(ValueError, match="a stack keeps no history"):
+                draw(result, **options)
+            continue
         ax, other = Figure().subplots(2)
         assert pickle.loads(pickle.dumps(result)).plot(ax, **options) is ax
         assert any(np.isfinite(points).all(axis=1).any() for points in lines(ax).values())
@@ -134,6 +139,23 @@ def test_a_group_is_drawn_with_its_own_points():
         assert ax.get_title() == r"group '\$b'"
         with pytest.raises(ValueError, match="group has the label 'c'"):
             draw(fit, group="c")
+
+
+def test_a_group_is_thinned_only_after_it_is_chosen(rng):
+    labels = rng.permutation(np.r_[np.arange(16_000) % 2000, np.full(20_000, -1)])
+    angles = rng.uniform(0, 6, len(labels))
+    P = np.c_[np.cos(angles), np.sin(angles)] + 0.01 * normal(rng, len(labels), 2)
+    weights = rng.uniform(1, 2, len(labels))
+    for fit in [
+        of.regress(*P.T, weights=weights, groups=labels),
+        of.polyfit(*P.T, 2, groups=labels),
+        of.fit_line(*P.T, x_weights=2, y_weights=weights, groups=labels),
+        of.fit_sphere(P, weights=weights, groups=labels),
+    ]:
+        assert_array_equal(lines(draw(fit, group=7))["data"], P[labels == 7])
+        assert len(lines(draw(fit, kind="residual", group=7))["residual"]) == 8
+        points = lines(draw(fit, group=-1))["data (10,000 rows)"]
+        assert_array_equal(points[[0, -1]], P[labels == -1][[0, -1]])
 
 
 def test_many_points_are_thinned():

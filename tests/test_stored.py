@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 from numpy.testing import assert_allclose, assert_equal
 from orthofit._results import Result
 from orthofit._storage import FORMAT_VERSION
+from orthofit._storage import stored as stored_state
 
 STORED = Path(__file__).parent / "stored"
 T = np.arange(24.0)
@@ -91,7 +92,7 @@ def specimens():
         "sphere": (of.fit_sphere([RING, 2 * RING]), lambda fit: fit.radius),
         "robust groups": (
             of.regress(A, Y, loss="tukey", stderr="hc1", groups=HALVES),
-            lambda fit: np.r_[*fit.interval(A, groups=HALVES), fit.f_p_value, fit.inliers],
+            lambda fit: np.hstack([*fit.interval(A, groups=HALVES), fit.f_p_value, fit.inliers]),
         ),
         "lstsq by date": (
             of.lstsq(A, Y, groups=(T // 12).astype("M8[D]")),
@@ -164,6 +165,29 @@ def test_results_from_before_format_7_have_nan_for_what_they_lack():
     assert line.residuals is None
     assert_allclose(line.predict(T), of.fit_line(T, Y).predict(T))
     assert line.plot(Figure().subplots(), kind="residual").has_data()
+
+
+def test_inliers_that_were_not_stored_are_refused():
+    def as_before_format_7(fit):
+        fields = fit.__getstate__()["fields"]
+        older = {name: value for name, value in fields.items() if name not in fit._added[7]}
+        old = copy.copy(fit)
+        old.__setstate__(stored_state(older) | {"format_version": 6})
+        return old
+
+    weights = T > 3
+    few = as_before_format_7(of.fit_sphere(RING, weights=weights))
+    assert_equal(few.inliers, weights)
+    unknown = [
+        as_before_format_7(of.fit_sphere(RING.repeat(1250, axis=0))),
+        as_before_format_7(of.regress(A, Y, weights=weights)),
+    ]
+    for version, name in (1, "ellipse"), (6, "sphere"), (6, "line"):
+        stored = pickle.loads((STORED / f"format{version}.pickle").read_bytes())
+        unknown.append(pickle.loads(stored[name][0]))
+    for fit in unknown:
+        with pytest.raises(ValueError, match="before format 7.*fit it again"):
+            _ = fit.inliers
 
 
 def test_a_stored_summary_names_no_private_module():

@@ -25,9 +25,9 @@ from .._iteration import iteration_options, warn_if_unfinished
 from .._plots.kept import MOST_POINTS
 from .._progress import counting_iterations, counting_problems
 from .._results import make
-from .._robust import robust_options
+from .._robust import robust_options, used_rows
 from .._stacks import flattened, optional_flattened, unflattened_fields
-from .._types import Array, Callback, Loss, OnFailure, Penalty, RowLabels, Seed
+from .._types import Array, Callback, FloatOrArray, Loss, OnFailure, Penalty, RowLabels, Seed
 from .surfaces import EllipsoidResult, SphereResult, is_contour
 
 _METHODS = by_word(_core.QuadricMethod)
@@ -180,7 +180,7 @@ def _is_small_call(
         type(points) is np.ndarray
         and points.ndim == 2
         and points.dtype.char in _PLAIN_TYPES
-        and len(points) <= MOST_POINTS
+        and len(points) < MOST_POINTS
         and type(penalty) is type(on_failure) is str
         and penalty == "auto"
         and on_failure == "raise"
@@ -232,7 +232,7 @@ class _PointSets:
         if self.progress:
             fit = counting_iterations(self.call, fit)
         found = fit(*self._first(), **options)
-        return {**found, **self._fields_by_point(found["_inliers"])}
+        return {**found, **self._fields_by_point(found["_inliers"], found["cost"])}
 
     def fit_stack(
         self, fit: _Fit, options: Mapping[str, Any], continue_on_failure: bool
@@ -250,27 +250,30 @@ class _PointSets:
                 **(self.grouping.keywords() if self.grouping else {}),
             )
         )
-        by_point = self._fields_by_point(answers.pop("_inliers"))
+        by_point = self._fields_by_point(answers.pop("_inliers"), answers["cost"])
         return {**unflattened_fields(answers, self.leading), "history": None, **by_point}
 
     def _first(self) -> tuple[Array, Array | None]:
         """The points and the weights of the first problem."""
         return self.points[0], None if self.weights is None else self.weights[0]
 
-    def _fields_by_point(self, inliers: Array | None) -> dict[str, Any]:
+    def _fields_by_point(self, inliers: Array | None, costs: FloatOrArray) -> dict[str, Any]:
         """What the result keeps of the data. A stack along leading axes keeps no points to draw."""
         fields: dict[str, Any] = {"_columns": self.columns}
         if self.grouping:
             fields |= self.grouping.kept_fields()
-        if self.grouping or not self.leading:
+            fields["_sample"] = _plots.whole(*self._first())
+        elif not self.leading:
             fields["_sample"] = _plots.sample(*self._first())
-        keeps_all_points = "_sample" in fields and self.points.shape[1] <= MOST_POINTS
-        if inliers is None and not keeps_all_points:
-            inliers = self._used_points()
+        # The sample of a short, successful fit shows by itself which points were used.
+        is_short_fit = not self.leading and self.points.shape[1] < MOST_POINTS
+        if inliers is None and not (is_short_fit and np.isfinite(costs).all()):
+            inliers = self._used_points(np.ravel(costs))
         fields["_inliers"] = None if inliers is None else inliers.reshape(self.shape_of_inliers)
         return fields
 
-    def _used_points(self) -> Array:
-        if self.weights is None:
-            return np.ones(self.shape_of_inliers, bool)
-        return np.greater(self.weights[0] if self.grouping else self.weights, 0)
+    def _used_points(self, costs: Array) -> Array:
+        """The cost of a point's problem stands for its residual: it is NaN without an answer."""
+        if self.grouping:
+            return used_rows(costs[self.grouping.rows.numbers()], self._first()[1])
+        return used_rows(np.broadcast_to(costs[:, None], self.points.shape[:2]), self.weights)

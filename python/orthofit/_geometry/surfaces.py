@@ -10,9 +10,10 @@ from numpy.typing import ArrayLike
 from .. import _core, _plots
 from .._arguments import Names, as_choice, as_real_array, by_name, paired
 from .._errors import STATUS_OK
-from .._groups import by_row, chosen_group, fitted_numbers, rows_in_group, title_group
+from .._groups import by_row, chosen_group, fitted_numbers, label_at, rows_in_group, title_group
 from .._iteration import StackableResult
 from .._results import Result, make
+from .._robust import inliers_not_stored, used_rows
 from .._stacks import flattened, unflattened
 from .._storage import AddedFields
 from .._types import Array, BoolOrArray, FloatOrArray, IntOrArray, Labels, RowLabels, Shape
@@ -63,16 +64,16 @@ class SurfaceResult(StackableResult):
     """The sorted labels, if the problems are groups."""
     # Of the centre, and then of the sizes.
     _errors: Array | None = field(default=None, repr=False, kw_only=True)
-    # None if they are all the points of the sample.
+    # None for a few points under the squared loss, and before format 7.
     _inliers: Array | None = field(default=None, repr=False, kw_only=True)
     # The points and their weights.
     _sample: _plots.Sample = field(default=(), repr=False, kw_only=True)
-    _sample_groups: Array | None = field(default=None, repr=False, kw_only=True)
+    _group_numbers: Array | None = field(default=None, repr=False, kw_only=True)
     _columns: Names = field(default=(), repr=False, kw_only=True)
 
     _added: ClassVar[AddedFields] = {
         4: {"unique": True},
-        7: dict.fromkeys(("sigma", "groups", "_errors", "_inliers", "_sample_groups")),
+        7: dict.fromkeys(("sigma", "groups", "_errors", "_inliers", "_group_numbers")),
     }
 
     @property
@@ -80,8 +81,10 @@ class SurfaceResult(StackableResult):
         """For each point, whether it was used and, under a robust loss, lies near its surface."""
         if self._inliers is not None:
             return self._inliers
-        (points,) = _plots.needed(_plots.used(self._sample, 1))
-        return ~np.isnan(points[:, 0])
+        points, weights = self._sample or (None, None)
+        if points is None or len(points) >= _plots.MOST_POINTS:  # none are kept, or maybe not all
+            raise inliers_not_stored()
+        return used_rows(points[:, 0], weights)
 
     @property
     def calibration(self) -> Array:
@@ -148,25 +151,27 @@ class SurfaceResult(StackableResult):
     def _plot_distances(self, ax: "Axes | None", at: tuple[int, ...]) -> "Axes":
         points = self._shown(at)
         is_drawn = np.isfinite(points).all(axis=1)
-        label = None if self.groups is None else self.groups[at]
+        label = label_at(self.groups, at)
         distances = np.full(len(points), np.nan)
         distances[is_drawn] = self.distances(points[is_drawn], signed=True, groups=label)
         marked = self._marked(np.arange(len(points)), distances, at)
         return _plots.point_residuals(ax, marked._replace(x_errors=None), "point")
 
     def _shown(self, at: tuple[int, ...]) -> Array:
-        """The points of the sample, with NaN for those that this problem did not use."""
-        is_own = rows_in_group(self._sample_groups, at)
-        return _plots.needed(_plots.used((*self._sample, is_own), 1))[0]
+        """The points to draw, with NaN for those that this problem did not use."""
+        kept = _plots.shown(rows_in_group(self._group_numbers, at), *self._sample)
+        return _plots.needed(_plots.used(kept, 1))[0]
 
     def _marked(self, x: Array, y: Array, at: tuple[int, ...]) -> _plots.Points:
         """With the error bars and the outliers of the sample."""
+        is_own = rows_in_group(self._group_numbers, at)
+        weights, inliers = _plots.shown(is_own, self._sample[1], self._inliers)
         if self.sigma is None:
             noise = np.sqrt(np.asarray(self.cost)[at] / max(1, np.isfinite(y).sum()))
+            inliers = None  # no point is an outlier, even if the problem failed
         else:
             noise = np.asarray(self.sigma)[at]
-        errors = _plots.deviations(self._sample[1], noise)
-        inliers = None if self._inliers is None else _plots.sample(self._inliers)[0]
+        errors = _plots.deviations(weights, noise)
         return _plots.Points(x, y, errors, errors, inliers)
 
     def _from_each(self, points: Array) -> Array:

@@ -3,7 +3,7 @@
 from .canvas import Position, chosen_problem, title_problem
 from .diagnostics import convergence, poles, singular_values, tradeoff
 from .fits import curve, entries, point_residuals, residuals, series
-from .kept import MOST_POINTS, Sample, needed, observed, sample, used
+from .kept import MOST_POINTS, Sample, needed, observed, sample, shown, used, whole
 from .modes import count_scale, forecast, modes, spectrum, time_scale
 from .points import Points, deviations
 from .shapes import ellipsoid
@@ -29,10 +29,12 @@ __all__ = [
     "residuals",
     "sample",
     "series",
+    "shown",
     "singular_values",
     "spectrum",
     "time_scale",
     "title_problem",
     "tradeoff",
     "used",
+    "whole",
 ]

@@ -23,6 +23,24 @@ def sample(data: Array, *others: Array | None) -> Sample:
     return tuple(_thinned(array, rows) for array in (data, *others))
 
 
+def whole(*arrays: Array | None) -> Sample:
+    """In place of `sample` for a fit to groups, which is thinned only when a group is chosen."""
+    return tuple(None if array is None else array.copy() for array in arrays)
+
+
+def shown(is_own: Array | None, *arrays: Array | None) -> Sample:
+    """The rows of the arrays that a picture draws: a sample of those in the mask `is_own`, if any.
+
+    An array that is a sample already, or whose one entry stands for all rows, stays as it is.
+    """
+    return tuple(None if array is None else _shown(is_own, array) for array in arrays)
+
+
+def _shown(is_own: Array | None, array: Array) -> Array | None:
+    is_by_row = is_own is not None and len(array) == len(is_own)
+    return sample(array[is_own] if is_by_row else array)[0]
+
+
 @lru_cache(maxsize=4)
 def _even_rows(count: int) -> Array:
     return np.linspace(0, count - 1, MOST_POINTS).astype(np.intp)

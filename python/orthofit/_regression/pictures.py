@@ -27,8 +27,8 @@ class Picture(NamedTuple):
     names: tuple[str, str]
     """Of the regressor and of y. The second is empty if y is a vector without a name."""
     inliers: Array | None = None
-    is_shown: Array | None = None
-    """For each row of the sample, if not all are."""
+    is_own: Array | None = None
+    """A mask of the rows of the group, if there are groups."""
 
 
 def only_regressor(rows: Array) -> Array | None:
@@ -65,10 +65,10 @@ def draw(
 ) -> "Axes":
     """With several regressors, the horizontal axis is the fitted value."""
     at: Any = (..., *picture.column)
-    kept_y, regressor, weights = picture.sample
+    kept_y, regressor, weights = _plots.shown(picture.is_own, *picture.sample)
     inliers = None if picture.inliers is None else picture.inliers[at]
-    residuals, is_inlier = _plots.sample(picture.residuals[at], inliers)
-    kept = (_plots.needed(kept_y)[at], residuals, regressor, weights, picture.is_shown)
+    residuals, is_inlier = _plots.shown(picture.is_own, picture.residuals[at], inliers)
+    kept = (_plots.needed(kept_y)[at], residuals, regressor, weights)
     y, residuals, *only = _plots.used(kept, 3)
     x, x_name = (only[0], picture.names[0]) if only else (y - residuals, "fitted value")
     y_name = picture.names[1]

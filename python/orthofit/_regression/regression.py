@@ -21,7 +21,7 @@ from .._least_squares.ambiguous import warn_of_columns
 from .._least_squares.arguments import right_hand_sides
 from .._results import make
 from .._types import Array, Loss, OnFailure, RowLabels, Seed
-from .options import DEFAULTS, ErrorKind, FurtherOptions
+from .options import ErrorKind, FurtherOptions, further_options
 from .pictures import only_regressor
 from .result import RegressionResult
 
@@ -99,12 +99,10 @@ def regress(
     values = right_hand_sides(as_real_array(y, "y"))
     weights = optional_real(weights, "weights", 1)
     drops = drops_missing(missing)
-    settings = (stderr, lags, loss, sigma, on_failure, progress)
-    further = None
-    fit = _core.regress
-    if has_labels or settings != DEFAULTS:
-        further = FurtherOptions(settings, clusters, groups, seed, drops)
-        fit = further.applied("regress", fit, values)
+    further = further_options(
+        stderr, lags, clusters, loss, sigma, seed, groups, on_failure, progress, drops
+    )
+    fit = _core.regress if further is None else further.applied("regress", _core.regress, values)
     found = fit(
         rows,
         values,
@@ -125,7 +123,8 @@ def regress(
     fields = cast("dict[str, Any]", answer)
     fields["names"] = ("intercept", *names) if answer["_fitted"].adds_intercept() else names
     fields["_labelled"] = bool(labels) and len(set(labels)) == len(labels)
-    fields["_sample"] = _plots.sample(values, only_regressor(rows), weights)
+    keep = _plots.sample if groups is None else _plots.whole
+    fields["_sample"] = keep(values, only_regressor(rows), weights)
     return _result(fields, y, weights, further)
 
 
@@ -162,12 +161,10 @@ def polyfit(
     values = right_hand_sides(as_real_array(y, "y"))
     weights = optional_real(weights, "weights", 1)
     drops = drops_missing(missing)
-    settings = (stderr, lags, loss, sigma, on_failure, progress)
-    further = None
-    fit = _core.polyfit
-    if has_labels or settings != DEFAULTS:
-        further = FurtherOptions(settings, clusters, groups, seed, drops)
-        fit = further.applied("polyfit", fit, values)
+    further = further_options(
+        stderr, lags, clusters, loss, sigma, seed, groups, on_failure, progress, drops
+    )
+    fit = _core.polyfit if further is None else further.applied("polyfit", _core.polyfit, values)
     answer = fit(
         sites,
         values,
@@ -181,7 +178,8 @@ def polyfit(
     fields = cast("dict[str, Any]", answer)
     fields["names"] = _power_names(name, degree)
     fields["_labelled"] = False
-    fields["_sample"] = _plots.sample(values, sites, weights)
+    keep = _plots.sample if groups is None else _plots.whole
+    fields["_sample"] = keep(values, sites, weights)
     return _result(fields, y, weights, further)
 
 
@@ -192,7 +190,7 @@ def _result(
     if type(y) is not np.ndarray:
         fields["_y_columns"] = column_names(y) if fields["residuals"].ndim == 2 else series_name(y)
     if weights is not None:
-        fields["_has_weight"] = weights > 0
+        fields["_is_usable"] = weights > 0
     if further is not None:
         fields |= further.result_fields(fields)
     return make(RegressionResult, fields)

@@ -23,8 +23,10 @@ from .._arguments import (
     row_names,
 )
 from .._errors import STATUS_OK
-from .._groups import NO_GROUP, chosen_group, fitted_numbers, rows_in_group, title_group
+from .._groups import chosen_group, fitted_numbers, label_at, rows_in_group, title_group
 from .._results import Result
+from .._robust import inliers_not_stored, used_rows
+from .._row_labels import NO_GROUP
 from .._storage import AddedFields, refusing_damage
 from .._types import Array, FloatOrArray, IntOrArray, Labels, RowLabels
 from .pictures import Picture, chosen_column, draw
@@ -82,13 +84,14 @@ class RegressionResult(Result):
     groups: Labels | None = field(default=None, repr=False)
     """The sorted labels, if there are groups."""
     _inliers: Array | None = field(default=None, repr=False)  # of a robust loss
-    _has_weight: Array | None = field(default=None, repr=False)
-    _sample_groups: Array | None = field(default=None, repr=False)
+    # Whether each row has a positive weight and a cluster; None if neither was given.
+    _is_usable: Array | None = field(default=None, repr=False)
+    _group_numbers: Array | None = field(default=None, repr=False)
 
     _added: ClassVar[AddedFields] = {
         5: {"_y_columns": ()},
         7: {"stderr_kind": "classical", "loss": "squared", "status": STATUS_OK}
-        | dict.fromkeys(("groups", "_inliers", "_has_weight", "_sample_groups")),
+        | dict.fromkeys(("groups", "_inliers", "_is_usable", "_group_numbers")),
     }
 
     def __setstate__(self, state: Any) -> None:
@@ -129,8 +132,10 @@ class RegressionResult(Result):
         """For each entry of `y`, whether it was used and a robust loss finds it near the fit."""
         if self._inliers is not None:
             return self._inliers
-        is_used = ~np.isnan(self.residuals)
-        return is_used if self._has_weight is None else (is_used.T & self._has_weight).T
+        is_used = used_rows(self.residuals.T, self._is_usable).T
+        if self._is_usable is None and is_used.sum() > np.sum(self.count):
+            raise inliers_not_stored()  # it had weights of 0
+        return is_used
 
     @property
     def adjusted_r2(self) -> FloatOrArray:
@@ -154,8 +159,8 @@ class RegressionResult(Result):
     def predict(self, X: ArrayLike, *, groups: RowLabels | Hashable = None) -> float | Array:
         """The fitted value at each row of `X`, or for a polynomial at each entry of it.
 
-        It is NaN for a row that has one. A fit to groups gives a first axis for them, or with
-        `groups`, each row the value of its own.
+        It is NaN for a row with a missing entry. A fit to groups gives a first axis for them, or
+        with `groups`, each row the value of its own.
         """
         if type(X) is np.ndarray and X.ndim == self._axes_of_rows and groups is None:
             return self._fitted.predict(as_real_array(X, "X" if X.ndim == 2 else "t"))
@@ -223,19 +228,24 @@ class RegressionResult(Result):
         position = chosen_group(self.groups, group)
         if not self._sample:
             return _plots.residuals(ax, np.arange(len(self.residuals)), self.residuals, "row")
-        at: Any = (*position, ..., *column)
+        label = label_at(self.groups, position)
+        at: Any = (..., *column)
+
+        def curve(grid: Array) -> Array:
+            return self.predict(grid, groups=label)[at]
 
         def band(grid: Array) -> tuple[Array, Array]:
-            lower, upper = self.interval(grid, kind="confidence")
+            lower, upper = self.interval(grid, kind="confidence", groups=label)
             return lower[at], upper[at]
 
         x_name, *_ = *self._regressor_names(), "t"  # a polynomial of degree 0 has no name for t
-        noise = np.asarray(self._by_problem(self._fitted.levels()["noise"]))[at]
-        is_shown = rows_in_group(self._sample_groups, position)
+        noise_levels = np.asarray(self._by_problem(self._fitted.levels()["noise"]))
+        noise = noise_levels[(*position, *column)]
+        is_own = rows_in_group(self._group_numbers, position)
         picture = Picture(
-            self._sample, column, self.residuals, noise, (x_name, y_name), self._inliers, is_shown
+            self._sample, column, self.residuals, noise, (x_name, y_name), self._inliers, is_own
         )
-        ax = draw(ax, kind, picture, lambda grid: self.predict(grid)[at], band)
+        ax = draw(ax, kind, picture, curve, band)
         return title_group(ax, self.groups, position)
 
     @cached_property

@@ -18,10 +18,18 @@ from .._arguments import (
     series_name,
 )
 from .._errors import STATUS_OK
-from .._groups import Grouping, by_row, chosen_group, fitted_numbers, rows_in_group, title_group
+from .._groups import (
+    Grouping,
+    by_row,
+    chosen_group,
+    fitted_numbers,
+    label_at,
+    rows_in_group,
+    title_group,
+)
 from .._progress import counting_problems
 from .._results import Result, make
-from .._robust import robust_options
+from .._robust import inliers_not_stored, robust_options, used_rows
 from .._stacks import unflattened_fields
 from .._storage import AddedFields
 from .._types import Array, FloatOrArray, IntOrArray, Labels, Loss, OnFailure, RowLabels, Seed
@@ -60,11 +68,11 @@ class LineResult(Result):
     """The sorted labels, if there are groups."""
     _inliers: Array | None = field(default=None, repr=False)  # None if they are all the points
     _sample: _plots.Sample = field(default=(), repr=False)  # x, y and their weights
-    _sample_groups: Array | None = field(default=None, repr=False)
+    _group_numbers: Array | None = field(default=None, repr=False)
     _names: Names = field(default=("x", "y"), repr=False)
 
     _added: ClassVar[AddedFields] = {
-        7: dict.fromkeys(("residuals", "sigma", "groups", "_inliers", "_sample_groups"))
+        7: dict.fromkeys(("residuals", "sigma", "groups", "_inliers", "_group_numbers"))
         | {"status": STATUS_OK, "_names": ("x", "y")}
     }
 
@@ -73,7 +81,9 @@ class LineResult(Result):
         """For each point, whether it was used and, under a robust loss, lies near its line."""
         if self._inliers is not None:
             return self._inliers
-        return ~np.isnan(_plots.needed(self.residuals))
+        if self.residuals is None:
+            raise inliers_not_stored()
+        return used_rows(self.residuals)
 
     def predict(self, x: ArrayLike, *, groups: RowLabels | Hashable = None) -> Array:
         """The height of the line at each `x`.
@@ -81,11 +91,12 @@ class LineResult(Result):
         A fit to groups gives a first axis for them, or with `groups`, each point its own line.
         """
         x, groups = paired("m,m", x=x, groups=groups)
-        at = as_real_array(x, "x", None if groups is None else 1)
+        at = as_real_array(x, "x")
         if groups is None:
             return (np.multiply.outer(self.slope, at).T + self.intercept).T
-        numbers = fitted_numbers(self.groups, groups, len(at))
-        return by_row(self.intercept, numbers) + by_row(self.slope, numbers) * at
+        numbers = fitted_numbers(self.groups, groups, at.size)
+        heights = by_row(self.intercept, numbers) + by_row(self.slope, numbers) * at.ravel()
+        return heights.reshape(at.shape)[()]
 
     def plot(
         self,
@@ -103,7 +114,7 @@ class LineResult(Result):
         at = chosen_group(self.groups, group)
 
         def height(x: Array) -> Array:
-            return self.predict(x)[at]
+            return self.predict(x, groups=label_at(self.groups, at))
 
         x_name, y_name = self._names
         if kind == "fit":
@@ -116,12 +127,13 @@ class LineResult(Result):
         return title_group(ax, self.groups, at)
 
     def _points(self, at: tuple[int, ...]) -> _plots.Points:
-        is_shown = rows_in_group(self._sample_groups, at)
-        x, y = _plots.needed(_plots.used((*self._sample, is_shown), 2))
-        x_weights, y_weights = self._sample[2:]
+        is_own = rows_in_group(self._group_numbers, at)
+        kept = _plots.shown(is_own, *self._sample)
+        x, y = _plots.needed(_plots.used(kept, 2))
+        x_weights, y_weights = kept[2:]
         noise = 1 if self.sigma is None else np.asarray(self.sigma)[at]
         errors = _plots.deviations(x_weights, noise), _plots.deviations(y_weights, noise)
-        inliers = None if self._inliers is None else _plots.sample(self._inliers)[0]
+        (inliers,) = _plots.shown(is_own, None if self.sigma is None else self._inliers)
         return _plots.Points(x, y, *errors, inliers)
 
 
@@ -186,8 +198,9 @@ def fit_line(
         fields |= _fit_stack(x, y, options, groups, on_failure, progress)
     has_weights = x_weights is not None or y_weights is not None
     if has_weights and fields["_inliers"] is None:
-        fields["_inliers"] = _used(fields["residuals"], x_weights, y_weights)
-    fields["_sample"] = _plots.sample(x, y, x_weights, y_weights)
+        fields["_inliers"] = used_rows(fields["residuals"], x_weights, y_weights)
+    keep = _plots.sample if groups is None else _plots.whole
+    fields["_sample"] = keep(x, y, x_weights, y_weights)
     return make(LineResult, fields)
 
 
@@ -214,14 +227,6 @@ def _fit_stack(
     found = fit(x, y, **options, **keywords, continue_on_failure=continues_on_failure(on_failure))
     by_point = {"residuals": found["residuals"], "_inliers": found["inliers"]}
     return fields | unflattened_fields(found["lines"], leading) | by_point
-
-
-def _used(residuals: Array, *weights: Array | None) -> Array:
-    is_used: Array = ~np.isnan(residuals)
-    for given in weights:
-        if given is not None:
-            is_used &= given > 0
-    return is_used
 
 
 def _per_point(value: ArrayLike | None, name: str) -> Array | None:
