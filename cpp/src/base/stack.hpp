@@ -84,7 +84,7 @@ struct StackPlan {
   double operations = 1;
   Status* statuses = nullptr;  // an output, one for each problem
   LanePlan lanes;
-  const Groups* groups = nullptr;  // if the problems are groups of rows, for messages
+  const Groups* groups = nullptr;  // if the problems are groups of rows
 };
 
 // Solves every problem. With `continue_on_failure`, one that fails gets its status and is blanked.

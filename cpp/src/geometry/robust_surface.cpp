@@ -48,7 +48,8 @@ class SurfacePoints : public RobustProblem {
     size = rows_with_weight(weights, points.rows);
     unknowns = surface == Surface::sphere ? d_ + 1 : Quadric::size(d_) - 1;
     terms = 1 + d_;
-    require_memory("a robust fit", sizeof(double) * double(size) * double(d_ + 4) +
+    constexpr Index kVectors = 4;  // beside the points: three of weights, and the distances
+    require_memory("a robust fit", sizeof(double) * double(size) * double(d_ + kVectors) +
                                        robust_bytes(size, unknowns, terms));
     points_.resize(size, d_);
     weights_.resize(size);
@@ -89,11 +90,10 @@ class SurfacePoints : public RobustProblem {
     ShortBuffer<double> entries(d_ * d_);
     const MatrixView<double> A{entries.data(), d_, d_, d_, 1};
     map(A).setIdentity();
-    const double* next = &x[1 + d_];
-    for (Index i = 1; i < d_; ++i) {
-      for (Index j = 0; j < i; ++j) A(j, i) = -*next++ / 2;
-      A(0, 0) += *next;
-      A(i, i) -= *next++;
+    for (Index i = 1, first = 1 + d_; i < d_; first += i + 1, ++i) {
+      for (Index j = 0; j < i; ++j) A(j, i) = -x[first + j] / 2;
+      A(0, 0) += x[first + i];
+      A(i, i) -= x[first + i];
     }
     return cholesky(A);
   }

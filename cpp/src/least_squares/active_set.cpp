@@ -1,7 +1,6 @@
 #include "least_squares/active_set.hpp"
 
 #include "base/checks.hpp"
-#include "base/threads.hpp"
 #include "linalg/givens.hpp"
 #include "linalg/product.hpp"
 #include "linalg/qr.hpp"
@@ -75,7 +74,7 @@ std::optional<double> ActiveSet::descend(VectorView<double> x) {
   Index steps = 0;
   while (const std::optional<Candidate> candidate = steepest_column()) {
     if (steps > kSpareSteps + kStepsPerColumn * n_) return std::nullopt;
-    check_interrupt_unless_brief(m_ * n_);
+    pacer_.count(m_ * n_);
     free_column(*candidate);
     minimise_over_free_columns();
     ++steps;
@@ -89,7 +88,7 @@ std::optional<double> ActiveSet::descend(VectorView<double> x) {
 // Gaussian elimination of the equalities, with complete pivoting.
 void ActiveSet::choose_basic_variables() {
   for (free_ = 0; free_ < equalities_; ++free_) {
-    check_interrupt_unless_brief(m_ * n_);
+    pacer_.count(m_ * n_);
     Index row = free_;
     Index column = free_;
     double largest = 0;
@@ -195,8 +194,9 @@ void ActiveSet::free_column(Candidate candidate) {
 // ---- Holding a variable.
 
 // Moves x toward the minimiser over the free columns, and holds each variable that reaches a bound
-// on the way, until that minimiser is feasible.
+// on the way, until that minimiser is feasible. Each step holds or pins one, so it ends.
 void ActiveSet::minimise_over_free_columns() {
+  for (Index j = 0; j < equalities_; ++j) variables_[j].is_pinned = false;
   while (true) {
     for (Index i = 0; i < free_; ++i) trial_[i] = M_(i, n_);
     if (free_ > 0) back_substitute(view(M_.topLeftCorner(free_, free_)), trial_.data());
@@ -208,7 +208,7 @@ void ActiveSet::minimise_over_free_columns() {
       variable.value = std::clamp(moved, variable.lower, variable.upper);
     }
     if (!blocking) return;
-    check_interrupt_unless_brief(m_ * n_);
+    pacer_.count(m_ * n_);
     variables_[blocking->column].value = blocking->bound;
     hold_column(blocking->column);
   }
@@ -218,6 +218,7 @@ std::optional<ActiveSet::Blocking> ActiveSet::first_blocking() const {
   std::optional<Blocking> first;
   for (Index j = 0; j < free_; ++j) {
     const Variable& variable = variables_[j];
+    if (variable.is_pinned) continue;
     const double slack = j < equalities_ ? kBasicSlack * size_ : 0;
     if (variable.lower - slack < trial_[j] && trial_[j] < variable.upper + slack) continue;
     const double bound = trial_[j] <= variable.lower ? variable.lower : variable.upper;
@@ -228,17 +229,13 @@ std::optional<ActiveSet::Blocking> ActiveSet::first_blocking() const {
   return first;
 }
 
-// Moves the column out of the triangle.
+// Moves the column out of the triangle. A basic one that no other can replace is pinned instead.
 void ActiveSet::hold_column(Index column) {
   for (; column + 1 < equalities_; ++column) swap_with_next(column);
-  if (column < equalities_ && !bring_pivot_forward()) {
-    // No free variable moves this one, so it has passed its bound only by rounding.
-    M_(column, n_) = M_(column, column) * variables_[column].value;
-    M_.row(column).segment(column + 1, free_ - column - 1).setZero();
-    return;
-  }
+  if (column < equalities_ && !bring_pivot_forward()) return pin_last_basic_variable();
   for (; column + 1 < free_; ++column) swap_with_next(column);
   --free_;
+  variables_[free_].is_pinned = false;
   add_to_sides(free_, -variables_[free_].value);
 }
 
@@ -252,6 +249,14 @@ bool ActiveSet::bring_pivot_forward() {
   if (pivot <= rcond_ * std::abs(M_(last, last))) return false;
   for (Index j = equalities_ + offset; j > equalities_; --j) swap_with_next(j - 1);
   return true;
+}
+
+// What the free variables seem to do to it cannot be told from rounding error.
+void ActiveSet::pin_last_basic_variable() {
+  const Index last = equalities_ - 1;
+  variables_[last].is_pinned = true;
+  M_(last, n_) = M_(last, last) * variables_[last].value;
+  M_.row(last).segment(equalities_, free_ - equalities_).setZero();
 }
 
 // ---- Operations on M.

@@ -16,6 +16,7 @@
 #include <vector>
 
 #include "base/matrix.hpp"
+#include "base/threads.hpp"
 
 namespace orthofit {
 
@@ -38,6 +39,7 @@ class ActiveSet {
   struct Variable {
     Index column;  // of the caller's
     double value, lower, upper;
+    bool is_pinned = false;  // a basic one that no free variable moves
 
     bool is_inside() const { return lower < value && value < upper; }
   };
@@ -67,6 +69,7 @@ class ActiveSet {
   std::optional<Blocking> first_blocking() const;
   void hold_column(Index column);
   bool bring_pivot_forward();
+  void pin_last_basic_variable();
 
   void add_to_sides(Index column, double multiple);
   void eliminate_below(Index pivot);
@@ -83,6 +86,7 @@ class ActiveSet {
   Vector<double> trial_;             // the minimiser over the free columns, without bounds
   Vector<double> reflector_;
   Vector<double> products_;
+  InterruptPacer pacer_;
 };
 
 }  // namespace orthofit

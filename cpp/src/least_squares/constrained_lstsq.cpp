@@ -66,7 +66,7 @@ Matrix<double> starting_points(const CompressedProblem<double>& data, const Cons
   return starts;
 }
 
-// Takes each column of x from its start to a minimiser. Returns false if the method cycles on any.
+// Takes each column of x from its start to a minimiser. Returns false if rounding defeats any.
 bool minimise_columns(const CompressedProblem<double>& data, const ConstraintSet& set, double rcond,
                       Matrix<double>& x) {
   // The rounding error of a descent goes by the size of its start, and by its smallest pivot. A
@@ -85,7 +85,7 @@ bool minimise_columns(const CompressedProblem<double>& data, const ConstraintSet
       for (int descent = 0; descent < kDescents; ++descent) {
         has_ended = solver.solve(y, set.d, set, point);
       }
-      if (!has_ended) has_settled = false;
+      if (!has_ended || !set.meets_equalities(point)) has_settled = false;
       x.col(j) = point;
     }
   });
@@ -106,7 +106,8 @@ void prefer_least_norm(const Matrix<double>& A, const ConstraintSet& set, Matrix
   const Index rank =
       compiled::lstsq(view(both), view(images), {}, out(shortest), misfits.data()).rank;
   for (Index j = 0; rank < A.cols() && j < x.cols(); ++j) {
-    if (set.contains(shortest.col(j))) x.col(j) = shortest.col(j);
+    const bool is_feasible = set.contains(shortest.col(j)) && set.meets_equalities(shortest.col(j));
+    if (is_feasible) x.col(j) = shortest.col(j);
   }
 }
 
@@ -125,7 +126,7 @@ LstsqSummary solve_constrained(MatrixView<const double> A, MatrixView<const doub
 
   Matrix<double> solutions = starting_points(*data, set);
   if (!minimise_columns(*data, set, default_rcond(m, n), solutions)) {
-    set_no_solution(summary, "the active set does not settle: A or equal is too ill-conditioned");
+    set_no_solution(summary, "the constraints cannot be met in float64: A or equal is too ill-conditioned, or their columns are in very different units");
     return summary;
   }
   set_outcome(summary, range_outcome("x", view(solutions)));

@@ -13,6 +13,8 @@ namespace {
 // An equality holds if it is missed by at most this share of its terms. That allows for a d which
 // the caller has summed from terms a thousand times larger.
 constexpr double kEqualityTolerance = 1e-12;
+// A minimiser that misses one by more than this share has been lost to rounding.
+constexpr double kLargestMiss = 1e-9;
 // A constraint is part of a conflict if its multiplier is above this share of the largest.
 constexpr double kLeastConflictShare = 1e-8;
 // A message lists this many at most.
@@ -30,7 +32,7 @@ void check_bound(const char* side, VectorView<const double> bound, Index n) {
           " entries; they need 1 or ", n);
   for (Index j = 0; j < bound.size; ++j) {
     require(!std::isnan(bound[j]), "the ", side, " bound of x[", j,
-            "] is NaN; an infinite one stands for none");
+            "] is NaN or masked; an infinite one stands for none");
   }
 }
 
@@ -62,11 +64,11 @@ std::string conflicting_rows(const Vector<double>& residual) {
 
 // d - C x, or nothing if that is only rounding error. The rows of C are of one size.
 std::optional<Vector<double>> violation(const Matrix<double>& C, const Vector<double>& d,
-                                        const Vector<double>& x) {
+                                        const Vector<double>& x, double tolerance = kEqualityTolerance) {
   const Vector<double> residual = d - product(C, x);
   const Matrix<double> sizes = C.cwiseAbs();
   const double terms = (d.cwiseAbs() + product(sizes, x.cwiseAbs().eval())).maxCoeff();
-  if (residual.lpNorm<Eigen::Infinity>() <= kEqualityTolerance * terms) return std::nullopt;
+  if (residual.lpNorm<Eigen::Infinity>() <= tolerance * terms) return std::nullopt;
   return residual;
 }
 
@@ -114,10 +116,10 @@ ConstraintSet::ConstraintSet(const LinearConstraints& constraints, Index n) : C(
     return;
   }
   point = clamped(Vector<double>::Zero(n));
-  if (constraints.C.rows > 0) meet_equalities(constraints);
+  if (constraints.C.rows > 0) find_feasible_point(constraints);
 }
 
-void ConstraintSet::meet_equalities(const LinearConstraints& constraints) {
+void ConstraintSet::find_feasible_point(const LinearConstraints& constraints) {
   const Index n = constraints.C.cols;
   C = map(constraints.C);
   const Vector<double> row_scales = scale_columns_exactly(out(C).transposed());
@@ -147,6 +149,10 @@ void ConstraintSet::meet_equalities(const LinearConstraints& constraints) {
   if (!has_dependent_rows) return;
   C = std::move(independent.A);
   d = independent.Y;
+}
+
+bool ConstraintSet::meets_equalities(const Vector<double>& x) const {
+  return C.rows() == 0 || !violation(C, d, x, kLargestMiss);
 }
 
 ScaledActiveSet::ScaledActiveSet(const Matrix<double>& A, const Matrix<double>& C, double rcond)

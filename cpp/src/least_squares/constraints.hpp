@@ -19,6 +19,7 @@ struct ConstraintSet {
   bool contains(const Vector<double>& x) const {
     return (x.array() >= lower.array() && x.array() <= upper.array()).all();
   }
+  bool meets_equalities(const Vector<double>& x) const;
   Vector<double> clamped(const Vector<double>& x) const {
     return x.cwiseMax(lower).cwiseMin(upper);
   }
@@ -30,7 +31,7 @@ struct ConstraintSet {
   Vector<double> point;  // one that is in the set
 
  private:
-  void meet_equalities(const LinearConstraints& constraints);
+  void find_feasible_point(const LinearConstraints& constraints);
 };
 
 // The active-set method on data of any size. The scales are powers of two, so a variable that ends

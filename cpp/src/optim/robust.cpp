@@ -1,6 +1,7 @@
 #include "optim/robust.hpp"
 
 #include "base/weights.hpp"
+#include "optim/pile.hpp"
 #include "optim/sample_search.hpp"
 
 namespace orthofit {
@@ -18,6 +19,10 @@ constexpr Index kTukeyScaleSteps = 5;
 
 // A smaller factor of Tukey's becomes 0, which keeps the weights from being stiff.
 constexpr double kLeastTukeyFactor = 1e-7;
+
+// A given sigma is refused if it leaves no more inliers than chance would, and under this share.
+constexpr Index kChanceInliersPerUnknown = 3;
+constexpr double kLeastInlierShare = 0.1;
 
 // The inliers' noise level is that of the residuals within kTrimming sigma. Of normal noise, those
 // have the median kTrimmedMedian. With v degrees of freedom the level itself is uncertain, so the
@@ -73,6 +78,8 @@ class RobustLoop {
       fit_.residuals = std::move(start);
     } else if (has_spare_data && options_.loss == Loss::tukey) {
       fit_.residuals = search_samples(problem_, given_sigma(), options_.seed);
+      choose_sigma();
+      problem_.improve_start(fit_.residuals, kTukeyCutoff * fit_.sigma);
     } else {
       set_outcome(fit_, problem_.refit(fit_.factors, fit_.residuals));
     }
@@ -82,6 +89,7 @@ class RobustLoop {
     if (fit_.ok() && has_spare_data) step();
     while (fit_.ok() && iterations_.may_continue(progress_)) step();
     if (fit_.ok()) iterations_.summarise(progress_, fit_);
+    if (fit_.ok() && options_.sigma) refuse_tiny_sigma();
     return std::move(fit_);
   }
 
@@ -120,6 +128,7 @@ class RobustLoop {
       fit_.sigma = inlier_level(fit_.residuals, problem_.unknowns);
       if (steps == 0) fit_.sigma *= allowance_for_start(problem_.size, problem_.unknowns);
     }
+    if (!options_.sigma) fit_.sigma = std::max(fit_.sigma, problem_.least_sigma);
     fit_.sigma = std::max({fit_.sigma, problem_.resolution, 1 / kFarthestOutlier});
   }
 
@@ -130,6 +139,16 @@ class RobustLoop {
     }
     fit_.factors = tukey_roots(fit_.residuals, kTukeyCutoff * fit_.sigma).square();
     for (double& factor : fit_.factors) factor = factor < kLeastTukeyFactor ? 0 : factor;
+  }
+
+  // A fit can pass through as many data as it has unknowns, and by chance near a few more.
+  void refuse_tiny_sigma() {
+    const Index near = (fit_.residuals.array().abs() <= kTukeyCutoff * fit_.sigma).count();
+    const bool is_chance = near <= kChanceInliersPerUnknown * problem_.unknowns &&
+                           double(near) < kLeastInlierShare * double(problem_.size);
+    if (!is_chance) return;
+    set_no_solution(fit_, "sigma is too small: the best fit has only ", near, " of ", problem_.size,
+                    " residuals within ", kTukeyCutoff, " sigma");
   }
 
   RobustProblem& problem_;
@@ -188,7 +207,13 @@ double robust_bytes(Index size, Index unknowns, Index terms) {
 
 RobustFit fit_robustly(RobustProblem& problem, const RobustOptions& options,
                        const IterationOptions& iteration, Vector<double> start) {
-  return RobustLoop(problem, options, iteration).run(std::move(start));
+  std::vector<Index> data;
+  if (options.loss == Loss::tukey) data = data_beside_pile(problem);
+  if (data.empty()) return RobustLoop(problem, options, iteration).run(std::move(start));
+  PartOfProblem part(problem, std::move(data));
+  RobustFit fit = RobustLoop(part, options, iteration).run(part.part_of(start));
+  if (fit.ok()) part.extend(fit);
+  return fit;
 }
 
 }  // namespace orthofit

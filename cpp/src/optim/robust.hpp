@@ -28,12 +28,15 @@ class RobustProblem {
   virtual void write_equation(Index datum, double* rows) const = 0;
   // Whether those unknowns give a model of the kind that is wanted.
   virtual bool admits(const Vector<double>& /*x*/) const { return true; }
+  // May turn the residuals of the search's winner into those of a fit with a lower loss of Tukey's.
+  virtual void improve_start(Vector<double>& /*residuals*/, double /*cutoff*/) const {}
 
   Index size = 0;  // of the data
   Index unknowns = 0;
   Index terms = 1;
   double unit = 1;        // takes an r_i to the caller's units
   double resolution = 0;  // an r_i below this may be rounding error
+  double least_sigma = 0;  // of an estimated one
 
  protected:
   ~RobustProblem() = default;

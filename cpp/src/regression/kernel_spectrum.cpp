@@ -9,6 +9,7 @@
 #include "linalg/norms.hpp"
 #include "linalg/product.hpp"
 #include "linalg/qr.hpp"
+#include "optim/losses.hpp"
 
 namespace orthofit {
 namespace {
@@ -26,6 +27,14 @@ constexpr double kLeastSmoothingRatio = 10;
 
 // 1 - h is known to about this. Without it, a row that is fitted exactly would give 0 / 0.
 constexpr double kLeastKernelGap = 1e-14;
+
+// The error on an isolated row can be small by luck, while the fit swings widely beside it. For a
+// Gaussian process its variance is s^2 / (1 - h), and this share of that is added. It is an
+// empirical choice.
+constexpr double kExpectedErrorShare = 0.25;
+
+// No error counts with more than the weight at this quantile, or one heavy row would choose alone.
+constexpr double kHeaviestVote = 0.9;
 
 // X <- N X
 void remove_direction(const Vector<double>& q, Matrix<double>& X) {
@@ -74,6 +83,9 @@ KernelSpectrum::KernelSpectrum(const KernelData& data, bool expects_high_rank)
   beta_ = adjoint_product(U_, residuals_);
   multiply<double>(view(U_), view(beta_), out(residuals_), subtract_product());
   gaps_ = (1 - q_.array().square() - U_.rowwise().squaredNorm().array()).max(0.0);
+
+  const double heaviest = ranked_size(data.roots, Index(kHeaviestVote * double(q_.size() - 1)));
+  votes_ = (heaviest / data.roots.array()).min(1.0).square();
 
   spectrum_.spare = U_.rows() - 1 - U_.cols();
   if (spectrum_.spare == 0) {
@@ -152,8 +164,10 @@ std::vector<double> KernelSpectrum::validation_errors(const std::vector<double>&
     const Matrix<double> left_beta = beta_.col(column).asDiagonal() * left;
     const Matrix<double> changes = product(U_, left_beta);
     for (Index t = 0; t < count; ++t) {
-      errors[t] +=
-          (changes.col(t) + residuals_.col(column)).cwiseQuotient(gaps.col(t)).squaredNorm();
+      const auto gap = gaps.col(t).array();
+      const Eigen::ArrayXd squares = ((changes.col(t) + residuals_.col(column)).array() / gap).square();
+      const double variance = (squares * gap).mean();
+      errors[t] += (votes_.array() * (squares + kExpectedErrorShare * variance / gap)).sum();
     }
   }
   return errors;

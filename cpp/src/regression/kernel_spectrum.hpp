@@ -37,7 +37,8 @@ class KernelSpectrum {
 
   bool has_high_rank() const { return has_high_rank_; }
   double best_smoothing() const;
-  // The weighted sum of the squared errors on the rows that are left out.
+  // The weighted sum of the squared errors on the rows that are left out, with a share of what
+  // their leverages lead one to expect.
   double validation_error(double smoothing) const;
   // g, without the components whose eigenvalues are rounding error.
   RowMatrix<double> solution(double smoothing) const;
@@ -55,6 +56,7 @@ class KernelSpectrum {
   Matrix<double> beta_;       // U^T D y
   Matrix<double> residuals_;  // without smoothing, and weighted
   Vector<double> gaps_;       // 1 - h, likewise
+  Vector<double> votes_;  // what each row's weighted error is multiplied by
 };
 
 }  // namespace orthofit

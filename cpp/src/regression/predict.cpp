@@ -72,7 +72,7 @@ bool write_plain_products(const RegressionModel& model, const kernels::Design& d
   return are_finite;
 }
 
-// Refuses an infinite entry of X, and writes NaN for each row that has one. Returns whether all the
+// Refuses an infinite entry of X, and writes NaN for each row with a NaN. Returns whether all the
 // other values are finite.
 bool mark_gaps(const RegressionModel& model, MatrixView<const double> X,
                MatrixView<double> values) {

@@ -14,6 +14,7 @@ Index rows_in_use(VectorView<const double> weights, Index m) {
   return (map(weights).array() != 0).count();
 }
 
+// Unlike has_weight(), it takes a weight that is not valid, which a later check refuses.
 bool is_used(VectorView<const double> weights, Index row) { return !weights || weights[row] != 0; }
 
 Index gap_count(VectorView<const double> row) {

@@ -59,7 +59,7 @@ class Sample {
   void with_columns(const std::vector<Index>& columns,
                     const std::function<void(const ColumnSample&)>& use) const;
 
-  // Writes NaN for each row that has one in X. A column without a share in the fit does not pass it
+  // Writes NaN for each row with a NaN in X. A column without a share in the fit does not pass it
   // on.
   void mark_incomplete_rows(MatrixView<double> residuals) const;
 

@@ -15,7 +15,7 @@ constexpr Index kSandwichRows = 256;
 constexpr double kExactLeverage = 1e-10;
 
 // The test of the model needs M^-1, and is NaN if S has a smaller singular value than this share of
-// its norm. That happens with no more clusters than coefficients.
+// its norm.
 constexpr double kLeastTestedValue = 1e-9;
 
 // Turns the u_i, in the order of their rows, into the triangle of the v.
@@ -154,10 +154,12 @@ OrthonormalSums fold_scores(const SandwichData& data, StandardErrors kind,
   return sums;
 }
 
-// The factor by which M is multiplied. It is NaN if no row, or no cluster, is to spare.
+// The factor by which M is multiplied. It is NaN if no row is to spare, or if all the rows are
+// one cluster or within one window, since the sum of their u_i is 0.
 double small_sample_factor(const RegressionOptions& options, double rows, double rank,
                            std::optional<double> clusters) {
-  if (rows <= rank || clusters == 1.0) return kNan;
+  const bool is_one_window = options.lags && double(*options.lags) >= rows;
+  if (rows <= rank || clusters == 1.0 || is_one_window) return kNan;
   if (clusters) return *clusters / (*clusters - 1) * (rows - 1) / (rows - rank);
   if (options.errors == StandardErrors::hc1) return rows / (rows - rank);
   if (options.errors == StandardErrors::hac) return 1 / (double(*options.lags) + 1);
@@ -204,7 +206,8 @@ void use_sandwich(const SandwichData& data, const RegressionOptions& options,
   model.factor = pairs_of(pair_product(root.view(), as_matrix(model.factor, model.n)).view());
   model.deviation[0] = std::sqrt(factor) / model.y_scale[0];
   const double wald = wald_statistic(U, sums.sides, data.y_centre.has_value()) / factor;
-  model.f_statistic[0] = model.tested > 0 ? wald / model.tested : kNan;
+  const bool has_test = model.tested > 0 && clusters.value_or(kInfinity) > double(rank);
+  model.f_statistic[0] = has_test ? wald / model.tested : kNan;
   if (clusters) model.test_freedom = *clusters - 1;
 }
 

@@ -6,14 +6,17 @@
 namespace orthofit {
 namespace {
 
+constexpr Index kLineUnknowns = 2;
+constexpr Index kLineTerms = 3;  // the height, and the two parts of its error
+
 // The points of positive weight, centred on their medians and scaled by their spread.
 class RobustLine final : public RobustProblem {
  public:
   RobustLine(const kernels::LinePoints& all, VectorView<const double> is_used, bool first_order)
       : given_(all, is_used), weighted_(given_), first_order_(first_order) {
     size = given_.table.rows();
-    unknowns = 2;
-    terms = 3;
+    unknowns = kLineUnknowns;
+    terms = kLineTerms;
     x_ = Scaled(given_.table.col(ChosenPoints::kX), given_.table.col(ChosenPoints::kXWeights));
     y_ = Scaled(given_.table.col(ChosenPoints::kY), given_.table.col(ChosenPoints::kYWeights));
     const double usual_deviation =
@@ -80,7 +83,7 @@ LineFit robust_line(const kernels::LinePoints& points, const LineOptions& option
   const Index m = points.x.size;
   constexpr double kNumbersPerPoint = 20;  // two tables, the scaled points, and those of the search
   require_memory("a robust line",
-                 kNumbersPerPoint * sizeof(double) * double(m) + robust_bytes(m, 2, 3));
+                 kNumbersPerPoint * sizeof(double) * double(m) + robust_bytes(m, kLineUnknowns, kLineTerms));
   check_line_values(points);
   const Vector<double> is_used = map(points.x_weights).cwiseMin(map(points.y_weights));
   const Index count = (is_used.array() > 0).count();
@@ -89,6 +92,7 @@ LineFit robust_line(const kernels::LinePoints& points, const LineOptions& option
   RobustLine problem(points, vector_view(is_used), options.first_order);
   const RobustFit fit = fit_robustly(problem, options.robust);
   LineFit line = problem.line;
+  set_outcome(line, fit);
   if (!fit.ok()) return line;
   const double deviation = problem.unit * RobustErrors(fit, problem.unknowns).deviation;
   for (double& error : line.std_errors) error *= deviation;

@@ -26,7 +26,10 @@ void compiled::tls_errors(const TlsErrorData<S>& fit, const TlsOptions& options,
   constexpr double kSquareMatrices = 7;
   require_memory("the standard errors", kSquareMatrices * sizeof(S) * abs2(double(n)));
   map(std_errors).setConstant(kNan);
-  if (fit.rows <= n || !map(fit.x).allFinite()) return;
+  // Beyond this range of the data, the cost has overflowed or may have underflowed.
+  const double rounding = kEpsilon * map(fit.R).cwiseAbs().maxCoeff();
+  const bool has_cost = std::isnormal(fit.cost + abs2(rounding));
+  if (fit.rows <= n || !has_cost || !map(fit.x).allFinite()) return;
 
   const Index noisy = Index(columns.noisy.size()) - k;
   const RowMatrix<S> inverse = invert_upper(view(RowMatrix<S>(map(fit.R))));

@@ -56,6 +56,8 @@ def _lines(
     method = f"{fit.stderr_kind} standard errors"
     if fit.loss != "squared":
         method += f", {fit.loss} loss"
+    if fit.loss != "squared" and fit.groups is None:
+        method += f", outliers: {count - of_problem(fit.inliers.sum(axis=0))}"
     return [
         *table_lines(fit.names, columns),
         "",

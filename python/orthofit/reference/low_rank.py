@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ._shared import Array
+from ._shared import Array, kernel_matrix
 
 # Alternation ends when the cost falls by less than this share, which is near its rounding error.
 # It converges only linearly, so it may need many iterations.

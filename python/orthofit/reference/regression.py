@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ._shared import Array
+from ._shared import Array, kernel_matrix
 from .least_squares import lstsq, pinv
 
 # A constant column of at most this size is rounding error, and does not stand for the intercept.
@@ -97,7 +97,7 @@ def kernel_regression(
 ) -> Callable[[Array], Array]:
     """From ``(K + smoothing / weights) a + c = y`` and ``sum(a) = 0``, for ``(m, d)`` rows."""
     m = len(X)
-    K = kernel_matrix(X, X, width, degree) + np.eye(m) * smoothing / weights
+    K = kernel_matrix(X, X, width, degree) + np.eye(m) * smoothing / np.asarray(weights, float)
     system = np.block([[K, np.ones((m, 1))], [np.ones(m), 0]])
     solution = np.linalg.solve(system, np.r_[y, np.zeros((1, *y.shape[1:]))])
     return lambda at: kernel_matrix(at, X, width, degree) @ solution[:m] + solution[m]

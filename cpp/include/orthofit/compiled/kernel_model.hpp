@@ -36,7 +36,7 @@ struct KernelModel {
 namespace compiled {
 
 // `values` is contiguous, with model.outputs() entries for each row of X. They are NaN for a row
-// that has one.
+// with a NaN.
 void evaluate(const KernelModel& model, MatrixView<const double> X, double* values);
 
 }  // namespace compiled

@@ -143,9 +143,8 @@ void model_levels(const std::vector<RegressionModel>& models, double* noise, dou
 void model_tests(const std::vector<RegressionModel>& models, const double* r2, double* adjusted_r2,
                  double* f_statistic, double* f_p_value);
 
-// The fitted values at each row of X, which for a polynomial is one column, and NaN for a row that
-// has one. Unless it is null,
-// `half_widths` gets those of the intervals: NaN where the data does not determine the value. Both
+// The fitted values at each row of X, which for a polynomial is one column, and NaN for a row with
+// a NaN. Unless it is null, `half_widths` gets those of the intervals: NaN where the data does not determine the value. Both
 // are contiguous, with an entry for each output in each row.
 void predict(const RegressionModel& model, MatrixView<const double> X, double* values,
              double* half_widths = nullptr, const IntervalOptions& options = {});
