@@ -250,3 +250,58 @@ def test_bad_options_are_named(rng, options, message):
     for call, data in (of.regress, points.T), (of.fit_line, points.T), (of.fit_sphere, [points]):
         with pytest.raises(ValueError, match=message):
             call(*data, **options)
+
+
+@pytest.mark.parametrize("reference_level", [0, 1])
+def test_each_rare_level_resists_its_own_outlier(rng, reference_level):
+    levels = np.r_[np.arange(1, 31).repeat(5), np.zeros(3000, int)]
+    truth, X = 20.0 * (levels > 0), np.delete(np.eye(31)[levels], reference_level, axis=1)
+    y = truth + normal(rng, len(levels))
+    y[:150:5] += 200
+    assert_allclose(of.regress(X, y, loss="tukey").predict(X), truth, atol=2.5)
+
+
+@pytest.mark.parametrize("sigma", [None, 0.1])
+def test_dropouts_that_are_logged_as_zeros_count_once(rng, sigma):
+    angles, zeros = rng.uniform(0, 2 * np.pi, 100), np.zeros((85, 2))
+    circle = 50 + 10 * np.c_[np.cos(angles), np.sin(angles)] + 0.1 * normal(rng, 100, 2)
+    options = {"loss": "tukey", "sigma": sigma}
+    fit = of.fit_ellipsoid(np.r_[zeros, circle], **options)
+    assert_allclose(fit.semi_axes, 10, atol=0.1)
+    assert_array_equal(fit.inliers, np.arange(185) >= 85)
+    x, y = np.r_[zeros, np.c_[angles, 30 - angles + 0.1 * normal(rng, 100)]].T
+    slopes = of.regress(x, y, **options).coef[1], of.fit_line(x, y, **options).slope
+    assert_allclose(slopes, -1, atol=0.03)
+
+
+@each_loss
+@pytest.mark.parametrize("step", [1, 0.1])
+def test_a_coarsely_rounded_y_is_no_exact_fit(rng, loss, step):
+    x = normal(rng, 2000)
+    y = step * np.round(3 + 0.3 * x + 0.6 * normal(rng, 2000))
+    y[::50] = 999
+    assert_allclose(of.regress(x, y, loss=loss).coef[1], 0.3 * step, rtol=0.2)
+
+
+@each_loss
+def test_dependent_columns_change_nothing(rng, loss):
+    X, y = plane(rng, 30, 2)
+    y[3] += 100
+    fit, wide = (of.regress(M, y, loss=loss) for M in (X, np.c_[X, np.zeros((30, 30)), X]))
+    assert_allclose(wide.residuals, fit.residuals, atol=1e-7)
+    assert_allclose(wide.sigma, fit.sigma, 1e-6)
+    assert "outliers: 1" in wide.summary()
+
+
+@each_loss
+@pytest.mark.parametrize("fit", [of.regress, of.fit_line])
+def test_a_sigma_far_too_small_is_refused(rng, fit, loss):
+    x, noise = normal(rng, 2, 200)
+    with pytest.raises(of.NoSolutionError, match="sigma is too small"):
+        fit(x, x + noise, loss=loss, sigma=1e-7)
+
+
+def test_a_column_that_fails_has_no_inliers(rng):
+    x, y = normal(rng, 2, 60)
+    fit = of.regress(1e-10 * x, np.c_[1e300 * y, y], loss="huber", on_failure="nan")
+    assert list(fit.inliers.sum(axis=0)) == list(fit.count) == [0, 60]

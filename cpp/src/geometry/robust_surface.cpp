@@ -48,8 +48,8 @@ class SurfacePoints : public RobustProblem {
     size = rows_with_weight(weights, points.rows);
     unknowns = surface == Surface::sphere ? d_ + 1 : Quadric::size(d_) - 1;
     terms = 1 + d_;
-    constexpr Index kVectors = 4;  // beside the points: three of weights, and the distances
-    require_memory("a robust fit", sizeof(double) * double(size) * double(d_ + kVectors) +
+    constexpr Index kVectors = 4;  // beside two sets of points: three of weights, and the distances
+    require_memory("a robust fit", sizeof(double) * double(size) * double(2 * d_ + kVectors) +
                                        robust_bytes(size, unknowns, terms));
     points_.resize(size, d_);
     weights_.resize(size);
@@ -147,7 +147,11 @@ class RobustSurface final : public SurfacePoints {
  public:
   RobustSurface(MatrixView<const double> points, const Options& options, Result result,
                 Surface surface)
-      : SurfacePoints(points, options.weights, surface), plain_(options), result_(result) {
+      : SurfacePoints(points, options.weights, surface),
+        plain_(options),
+        result_(result),
+        kept_points_(size, points.cols),
+        kept_weights_(size) {
     plain_.robust = {};
     plain_.init = {};
     plain_.callback = {};
@@ -155,9 +159,15 @@ class RobustSurface final : public SurfacePoints {
   }
 
   Outcome refit(const Vector<double>& factors, Vector<double>& residuals) override {
-    const Vector<double> weights = weights_.cwiseProduct(factors);
-    plain_.weights = vector_view(weights);
-    latest = weighted_fit();
+    // The rejected points are left out, since one near the centre would make the fit not plain.
+    Index count = 0;
+    for (Index i = 0; i < size; ++i) {
+      kept_points_.row(count) = points_.row(i);
+      kept_weights_[count] = weights_[i] * factors[i];
+      count += factors[i] > 0;
+    }
+    plain_.weights = vector_view(kept_weights_.head(count));
+    latest = weighted_fit(view(kept_points_.topRows(count)));
     if (latest.ok()) residuals = residuals_from(result_);
     return latest;
   }
@@ -174,17 +184,19 @@ class RobustSurface final : public SurfacePoints {
 
  private:
   // The general route takes the earlier fit as its only start, which spares it a search.
-  SurfaceSummary weighted_fit() {
-    const Index d = points_.cols();
+  SurfaceSummary weighted_fit(MatrixView<const double> points) {
+    const Index d = points.cols;
     Options from_earlier = plain_;
     if (has_fit_) from_earlier.init = copy_of(result_, d, earlier_);
     has_fit_ = true;
-    if (auto plain = plain_fit(view(points_), plain_, result_)) return std::move(*plain);
-    return fit_surface(view(points_), from_earlier, result_);
+    if (auto plain = plain_fit(points, plain_, result_)) return std::move(*plain);
+    return fit_surface(points, from_earlier, result_);
   }
 
   Options plain_;
   const Result result_;
+  RowMatrix<double> kept_points_;
+  Vector<double> kept_weights_;
   bool has_fit_ = false;
   std::vector<double> earlier_;
 };

@@ -126,7 +126,9 @@ LstsqSummary solve_constrained(MatrixView<const double> A, MatrixView<const doub
 
   Matrix<double> solutions = starting_points(*data, set);
   if (!minimise_columns(*data, set, default_rcond(m, n), solutions)) {
-    set_no_solution(summary, "the constraints cannot be met in float64: A or equal is too ill-conditioned, or their columns are in very different units");
+    set_no_solution(summary,
+                    "the constraints cannot be met in float64: A or equal is too ill-conditioned, "
+                    "or their columns are in very different units");
     return summary;
   }
   set_outcome(summary, range_outcome("x", view(solutions)));

@@ -64,7 +64,8 @@ std::string conflicting_rows(const Vector<double>& residual) {
 
 // d - C x, or nothing if that is only rounding error. The rows of C are of one size.
 std::optional<Vector<double>> violation(const Matrix<double>& C, const Vector<double>& d,
-                                        const Vector<double>& x, double tolerance = kEqualityTolerance) {
+                                        const Vector<double>& x,
+                                        double tolerance = kEqualityTolerance) {
   const Vector<double> residual = d - product(C, x);
   const Matrix<double> sizes = C.cwiseAbs();
   const double terms = (d.cwiseAbs() + product(sizes, x.cwiseAbs().eval())).maxCoeff();

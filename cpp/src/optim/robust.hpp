@@ -34,8 +34,8 @@ class RobustProblem {
   Index size = 0;  // of the data
   Index unknowns = 0;
   Index terms = 1;
-  double unit = 1;        // takes an r_i to the caller's units
-  double resolution = 0;  // an r_i below this may be rounding error
+  double unit = 1;         // takes an r_i to the caller's units
+  double resolution = 0;   // an r_i below this may be rounding error
   double least_sigma = 0;  // of an estimated one
 
  protected:

@@ -123,7 +123,8 @@ KernelRegressionSummary compiled::kernel_regression(MatrixView<const double> X,
   std::optional<double> smoothing;
   if (options.smoothing) smoothing = *options.smoothing / data.weight_unit;
   if (!options.width || !smoothing) {
-    const KernelTuning best = options.width ? tune_smoothing(data, smoothing) : tune_width(data, smoothing);
+    const KernelTuning best =
+        options.width ? tune_smoothing(data, smoothing) : tune_width(data, smoothing);
     data.model.width = best.width;
     smoothing = best.smoothing;
   }

@@ -165,7 +165,8 @@ std::vector<double> KernelSpectrum::validation_errors(const std::vector<double>&
     const Matrix<double> changes = product(U_, left_beta);
     for (Index t = 0; t < count; ++t) {
       const auto gap = gaps.col(t).array();
-      const Eigen::ArrayXd squares = ((changes.col(t) + residuals_.col(column)).array() / gap).square();
+      const Eigen::ArrayXd squares =
+          ((changes.col(t) + residuals_.col(column)).array() / gap).square();
       const double variance = (squares * gap).mean();
       errors[t] += (votes_.array() * (squares + kExpectedErrorShare * variance / gap)).sum();
     }

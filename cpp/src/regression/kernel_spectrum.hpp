@@ -56,7 +56,7 @@ class KernelSpectrum {
   Matrix<double> beta_;       // U^T D y
   Matrix<double> residuals_;  // without smoothing, and weighted
   Vector<double> gaps_;       // 1 - h, likewise
-  Vector<double> votes_;  // what each row's weighted error is multiplied by
+  Vector<double> votes_;      // what each row's weighted error is multiplied by
 };
 
 }  // namespace orthofit

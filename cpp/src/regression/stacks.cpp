@@ -81,20 +81,31 @@ class ColumnSetSolver final : public StackSolver {
   std::vector<Status> statuses_;
 };
 
-// The intercept is the same for all the groups, so it is looked for in all the rows that any can
-// use.
-void look_for_intercept_of_stack(RegressionProblem& problem, MatrixView<const double> y) {
-  const MatrixView<const double> X = problem.X;
-  if (problem.kind.polynomial) return;
-  Vector<double> is_usable(X.rows);
-  for (Index i = 0; i < X.rows; ++i) {
+// Among the first `few` rows, it goes by those that any group or column can use. Returns their
+// number.
+Index look_for_intercept(RegressionProblem& problem, MatrixView<const double> y, Index few) {
+  const MatrixView<const double> X = problem.X.middle_rows(0, few);
+  Vector<double> is_usable(few);
+  for (Index i = 0; i < few; ++i) {
     const bool has_y = !map(y.row(i)).array().isNaN().all();
     const bool has_X = !has_nonfinite_entry(X.middle_rows(i, 1));
     is_usable[i] = has_y && has_X && has_weight(problem.weights, i);
   }
   const Index count = Index(is_usable.sum());
-  if (count == 0) return;
-  problem.look_for_own_intercept(ColumnRanges(X, vector_view(is_usable), count), count);
+  if (count > 0)
+    problem.look_for_own_intercept(ColumnRanges(X, vector_view(is_usable), count), count);
+  return count;
+}
+
+// The intercept is the same for all the groups. Mostly the first rows show that X has none.
+void look_for_intercept_of_stack(RegressionProblem& problem, MatrixView<const double> y) {
+  constexpr Index kFirstRows = 100;
+  if (problem.kind.polynomial) return;
+  if (y.rows > kFirstRows) {
+    RegressionProblem first = problem;
+    if (look_for_intercept(first, y, kFirstRows) > 1 && !first.has_own_intercept) return;
+  }
+  look_for_intercept(problem, y, y.rows);
 }
 
 // Without groups, all the rows are one.

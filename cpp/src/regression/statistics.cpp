@@ -213,7 +213,8 @@ RegressionModel report_failure(const RegressionModel& kind, const std::vector<In
     for (auto* values : {&results.sigma, &results.r2, &results.rss}) (*values)[column] = kNan;
     results.rank[column] = -1;
     results.count[column] = 0;
-    for (size_t i = column; i < results.inliers.size(); i += all_columns) results.inliers[i] = false;
+    for (size_t i = column; i < results.inliers.size(); i += all_columns)
+      results.inliers[i] = false;
   }
   RegressionModel model = kind;
   model.columns = columns;

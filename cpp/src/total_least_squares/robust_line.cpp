@@ -82,8 +82,8 @@ class RobustLine final : public RobustProblem {
 LineFit robust_line(const kernels::LinePoints& points, const LineOptions& options) {
   const Index m = points.x.size;
   constexpr double kNumbersPerPoint = 20;  // two tables, the scaled points, and those of the search
-  require_memory("a robust line",
-                 kNumbersPerPoint * sizeof(double) * double(m) + robust_bytes(m, kLineUnknowns, kLineTerms));
+  require_memory("a robust line", kNumbersPerPoint * sizeof(double) * double(m) +
+                                      robust_bytes(m, kLineUnknowns, kLineTerms));
   check_line_values(points);
   const Vector<double> is_used = map(points.x_weights).cwiseMin(map(points.y_weights));
   const Index count = (is_used.array() > 0).count();

@@ -110,3 +110,22 @@ def test_bounds_that_only_just_allow_an_equality(rng):
 def test_bad_constraints_are_named(options, message):
     with pytest.raises((ValueError, TypeError), match=message):
         of.lstsq(np.eye(3), np.ones(3), **options)
+
+
+def test_basic_variables_that_block_in_turn_do_not_cycle():
+    A, y = [[1, 2, 2, -1], [-2, 2, 2, 2], [-1, 1, 2, -2]], [2, -8, -1]
+    C = [
+        [-2e-3, -2e-3, 0.1, -20],
+        [1e-3, 20, 1e3, 1e-3],
+        [1, 0, 0.1, -100],
+        [-0.01, 2e-3, 1e-3, 10],
+    ]
+    equal = C, [-39.9, 1040, -201.9, 20.025000000000002]
+    fit = of.lstsq(A, y, bounds=([-2, 2, -99, 1], [-1, 3, 2, 2]), equal=equal)
+    assert_allclose(fit.x, [-2, 2, 1, 2])
+
+
+def test_an_equality_that_is_lost_to_rounding_is_reported():
+    bounds, equal = ([-100, 0, -3], [1, 2, -3]), ([-1, -2, -2], 4)
+    with pytest.raises(of.NoSolutionError, match="very different units"):
+        of.lstsq([[0, -2e8, 2e-7]], [-1], bounds=bounds, equal=equal)

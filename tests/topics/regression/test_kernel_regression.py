@@ -38,12 +38,14 @@ def test_the_smoothing_has_the_least_error_on_rows_left_out(rng, width):
     y = np.sin(5 * X[:, 0]) + 0.2 * normal(rng, 40)
 
     def error(smoothing):
-        total = 0
-        for i, rest in enumerate(~np.eye(40, dtype=bool)):
-            options = {"width": width, "smoothing": smoothing, "weights": weights[rest]}
-            fit = reference.kernel_regression(X[rest], y[rest], **options)
-            total += weights[i] * (fit(X[[i]])[0] - y[i]) ** 2
-        return total
+        def fit(rows):
+            options = {"width": width, "smoothing": smoothing, "weights": weights[rows]}
+            return reference.kernel_regression(X[rows], y[rows], **options)(X)
+
+        left_out = y - [fit(rest)[i] for i, rest in enumerate(~np.eye(40, dtype=bool))]
+        gaps, squares = (y - fit(slice(None))) / left_out, weights * left_out**2
+        votes = np.minimum(1, np.quantile(weights, 0.9, method="lower") / weights)
+        return votes @ (squares + np.mean(squares * gaps) / gaps / 4)
 
     best = of.kernel_regression(X, y, width=width, weights=weights).smoothing
     assert error(best) < min(error(0.9 * best), error(1.1 * best))
@@ -68,7 +70,7 @@ def test_the_defaults_predict_unseen_data(rng, m, d, frequency, noise, largest_e
 
 def test_the_result_says_what_was_chosen_in_the_callers_units(rng):
     x = rng.random(60)
-    y = np.sin(9 * x) + 0.1 * normal(rng, 60)
+    y = abs(np.sin(9 * x)) + 0.1 * normal(rng, 60)
     fit = of.kernel_regression(x, y)
     again = of.kernel_regression(x, y, width=fit.width, smoothing=fit.smoothing)
     assert_allclose(again.residuals, fit.residuals, atol=1e-9)
@@ -128,3 +130,20 @@ def test_new_rows_go_by_name_and_may_have_gaps(rng):
 def test_bad_options_are_named(options, message):
     with pytest.raises(ValueError, match=message):
         of.kernel_regression([0, 1, 2], [1, 0, 2], **options)
+
+
+def test_the_fit_does_not_swing_between_isolated_rows():
+    for rng in map(np.random.default_rng, range(12)):
+        x = rng.lognormal(0, 1, 150)
+        fit = of.kernel_regression(x, np.log(x) + 0.1 * rng.standard_normal(150))
+        between = np.linspace(x.min(), x.max(), 100)
+        assert abs(fit.predict(between) - np.log(between)).max() < 2.5
+
+
+def test_one_heavy_row_does_not_choose_the_settings():
+    weights, between = np.r_[1e6, np.ones(79)], np.linspace(0.1, 2.9, 50)
+    for rng in map(np.random.default_rng, range(20)):
+        x = rng.uniform(0, 3, 80)
+        y = np.sin(2 * x) + 0.1 * normal(rng, 80) / np.sqrt(weights)
+        fit = of.kernel_regression(x, y, weights=weights)
+        assert np.std(fit.predict(between) - np.sin(2 * between)) < 0.07

@@ -24,7 +24,7 @@ def options_of(kind, labels, lags=3):
 @given(generators, st.sampled_from(KINDS), st.integers(1, 9), st.sampled_from([25, 300, 600]))
 def test_the_covariance_is_the_sandwich(rng, kind, n, m):
     X, y, weights = normal(rng, m, n), normal(rng, m), rng.random(m) + 0.1
-    labels, lags = rng.integers(-9, 9, m) * 10**9, int(rng.choice([0, 3, m - 1, 5 * m]))
+    labels, lags = rng.integers(-9, 9, m) * 10**9, int(rng.choice([0, 3, m - 1]))
     fit = of.regress(X, y, weights=weights, **options_of(kind, labels, lags))
     roots = np.sqrt(weights)
     expected = reference.sandwich(
@@ -153,3 +153,10 @@ def test_a_row_with_a_gap_is_predicted_as_nan(rng, columns):
 def test_bad_options_are_named(options, message):
     with pytest.raises(ValueError, match=message):
         of.regress([0, 1, 2, 3], [1, 0, 2, 5], **options)
+
+
+def test_what_the_residuals_cannot_show_is_nan(rng):
+    x, y = normal(rng, 2, 200)
+    assert np.isnan(of.regress(x, y, stderr="hac", lags=200).stderr).all()
+    clusters = np.arange(200) // 4
+    assert np.isnan(of.regress(np.eye(50)[clusters][:, 1:], y, clusters=clusters).f_statistic)

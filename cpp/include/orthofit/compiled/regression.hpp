@@ -144,8 +144,8 @@ void model_tests(const std::vector<RegressionModel>& models, const double* r2, d
                  double* f_statistic, double* f_p_value);
 
 // The fitted values at each row of X, which for a polynomial is one column, and NaN for a row with
-// a NaN. Unless it is null, `half_widths` gets those of the intervals: NaN where the data does not determine the value. Both
-// are contiguous, with an entry for each output in each row.
+// a NaN. Unless it is null, `half_widths` gets those of the intervals: NaN where the data does not
+// determine the value. Both are contiguous, with an entry for each output in each row.
 void predict(const RegressionModel& model, MatrixView<const double> X, double* values,
              double* half_widths = nullptr, const IntervalOptions& options = {});
 // The same for all the columns of y.
