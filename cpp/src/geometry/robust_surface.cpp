@@ -166,6 +166,7 @@ class RobustSurface final : public SurfacePoints {
       kept_weights_[count] = weights_[i] * factors[i];
       count += factors[i] > 0;
     }
+    if (count < unknowns && count < size) return too_few_inliers(count);
     plain_.weights = vector_view(kept_weights_.head(count));
     latest = weighted_fit(view(kept_points_.topRows(count)));
     if (latest.ok()) residuals = residuals_from(result_);
@@ -183,6 +184,17 @@ class RobustSurface final : public SurfacePoints {
   SurfaceSummary latest;
 
  private:
+  // Blames the loss, unless the fit of all the points finds a fault in the points themselves.
+  Outcome too_few_inliers(Index count) {
+    plain_.weights = vector_view(weights_);
+    Outcome outcome = weighted_fit(view(points_));
+    if (outcome.ok()) {
+      set_no_solution(outcome, "only ", count, " points are near the best surface, which needs ",
+                      unknowns, "; sigma may be too small");
+    }
+    return outcome;
+  }
+
   // The general route takes the earlier fit as its only start, which spares it a search.
   SurfaceSummary weighted_fit(MatrixView<const double> points) {
     const Index d = points.cols;
