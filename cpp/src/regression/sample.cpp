@@ -19,11 +19,13 @@ bool is_used(VectorView<const double> weights, Index row) { return !weights || w
 
 Index gap_count(VectorView<const double> row) {
   Index count = 0;
-  for (Index j = 0; j < row.size; ++j) {
-    if (std::isnan(row[j])) ++count;
-  }
+  for (Index j = 0; j < row.size; ++j) count += std::isnan(row[j]);
   return count;
 }
+
+// A bit for each row, which is set if the row has a gap.
+using GapBits = std::vector<std::uint64_t>;
+constexpr Index kRowsPerWord = 64;
 
 }  // namespace
 
@@ -151,7 +153,7 @@ ColumnSample Sample::all_columns() const {
 }
 
 std::vector<std::vector<Index>> Sample::column_sets() const {
-  // The lists of the gaps, or a set's columns and their residuals.
+  // A set's columns and their residuals.
   require_memory("fitting columns with different gaps",
                  2 * sizeof(double) * double(y_.rows) * double(y_.cols));
   std::vector<std::vector<Index>> sets;
@@ -159,18 +161,28 @@ std::vector<std::vector<Index>> Sample::column_sets() const {
     for (Index j = 0; j < y_.cols; ++j) sets.push_back({j});
     return sets;
   }
-  // An infinite entry is listed too, as a negative number, so that its column fails alone.
-  std::vector<std::vector<Index>> gaps(y_.cols);
+  RowMatrix<std::uint64_t> words =
+      RowMatrix<std::uint64_t>::Zero(block_count(y_.rows, kRowsPerWord), y_.cols);
+  std::vector<char> has_infinity(y_.cols);
   InterruptPacer pacer;
   for (Index i = 0; i < y_.rows; ++i) {
     pacer.count(y_.cols);
-    for (Index j = 0; is_used(rows_.weights, i) && j < y_.cols; ++j) {
-      if (!is_finite(y_(i, j))) gaps[j].push_back(std::isnan(y_(i, j)) ? i : -1 - i);
+    if (!is_used(rows_.weights, i)) continue;
+    const VectorView<const double> row = y_.row(i);
+    std::uint64_t* const word = &words(i / kRowsPerWord, 0);
+    for (Index j = 0; j < row.size; ++j) {
+      word[j] |= std::uint64_t(std::isnan(row[j])) << (i % kRowsPerWord);
+      if (std::isinf(row[j])) has_infinity[j] = true;
     }
   }
-  std::map<std::vector<Index>, size_t> numbers;
+  std::map<GapBits, size_t> numbers;
   for (Index j = 0; j < y_.cols; ++j) {
-    const auto [place, is_new] = numbers.try_emplace(std::move(gaps[j]), sets.size());
+    if (has_infinity[j]) {
+      sets.push_back({j});  // it will fail alone
+      continue;
+    }
+    GapBits gaps(words.col(j).begin(), words.col(j).end());
+    const auto [place, is_new] = numbers.try_emplace(std::move(gaps), sets.size());
     if (is_new) sets.emplace_back();
     sets[place->second].push_back(j);
   }
@@ -180,12 +192,10 @@ std::vector<std::vector<Index>> Sample::column_sets() const {
 void Sample::with_columns(const std::vector<Index>& columns,
                           const std::function<void(const ColumnSample&)>& use) const {
   const Index m = X_.rows;
-  RowMatrix<double> y(m, columns.size());
-  Vector<double> weights(m);
-  for (Index i = 0; i < m; ++i) {
-    for (Index j = 0; j < y.cols(); ++j) y(i, j) = y_(i, columns[j]);
-    weights[i] = drops_missing_ && std::isnan(y(i, 0)) ? 0 : weight_of(rows_.weights, i);
-  }
+  const RowMatrix<double> y = map(y_)(Eigen::all, columns);
+  Vector<double> weights = Vector<double>::Ones(m);
+  if (rows_.weights) weights = map(rows_.weights);
+  if (drops_missing_) weights = y.col(0).array().isNaN().select(0, weights);
   UsedRows rows;
   rows.count = rows_in_use(vector_view(weights), m);
   require(rows.count > 0, "no row is left in column ", columns[0],
