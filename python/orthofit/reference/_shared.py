@@ -1,4 +1,4 @@
-"""What several references use: sums of squares, kernel and Hankel matrices, and Gauss–Newton descent."""
+"""What several references use: sums of squares, kernel and Hankel matrices, and Gauss–Newton."""
 
 from collections.abc import Callable
 from typing import Any

@@ -140,3 +140,19 @@ def test_every_column_has_the_least_norm_beside_large_offsets(rng, shape):
     # The least-norm intercept is about 1e-9 of the slopes, which are of size 1.
     assert abs(coef[0]).max() < 1e-6
     assert_allclose(coef, coef[:, [0] * 4], atol=1e-5)
+
+
+def test_columns_whose_gaps_differ_in_one_row(rng):
+    X, Y = rng.standard_normal((200, 2)), rng.standard_normal((200, 9))
+    Y[5] = np.nan
+    rows = [0, 63, 64, 64, 127, 128, 199]
+    Y[rows, range(7)] = np.nan
+    Y[64, 7] = np.inf
+
+    fit = of.regress(X, Y, missing="drop", on_failure="nan")
+
+    assert list(np.flatnonzero(fit.status != of.Status.OK)) == [7]
+    for column in [*range(7), 8]:
+        seen = ~np.isnan(Y[:, column])
+        expected = np.linalg.lstsq(np.c_[np.ones(200), X][seen], Y[seen, column])[0]
+        np.testing.assert_allclose(fit.coef[:, column], expected, atol=1e-13)
