@@ -9,7 +9,10 @@ BUILD := build/main
 # For example: make build CMAKE_OPTIONS=-DORTHOFIT_ISAS=baseline
 CMAKE_OPTIONS ?=
 SETTINGS = $(addprefix cmake.args=,$(CMAKE_OPTIONS))
-# With QUICK=1, the three tests of packaging build only the baseline, and optimise only its kernels.
+IN_BUILD_TREE = --no-build-isolation --no-deps -Cbuild-dir=$(BUILD) -Cbuild.targets=_core \
+  -Ccmake.define.ORTHOFIT_TESTS=ON -Ccmake.define.ORTHOFIT_BENCH=ON $(addprefix -C,$(SETTINGS))
+# With QUICK=1, test-wheel, test-sdist and test-git build only the baseline, and optimise only
+# its kernels.
 QUICK_SETTINGS := cmake.build-type=Quick cmake.define.CMAKE_CXX_FLAGS_QUICK=-DNDEBUG \
   cmake.define.ORTHOFIT_ISAS=baseline
 PACKAGE_SETTINGS = $(addprefix --config-setting=,$(SETTINGS) $(if $(QUICK),$(QUICK_SETTINGS)))
@@ -26,7 +29,7 @@ test-aarch64: VARIANT = --toolchain $(CURDIR)/cmake/aarch64.cmake -DORTHOFIT_WER
 JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 
 .PHONY: demo test bench accuracy docs lint format stubs build clean test-python test-cpp test-install \
-  $(VARIANTS) test-no-avx test-wheel test-sdist test-git wheel-platforms
+  $(VARIANTS) test-no-avx test-archives test-wheel test-sdist test-git wheel-platforms
 
 demo: build
 	$(VENV)/bin/python examples/co2.py
@@ -63,9 +66,7 @@ stubs: build .venv/has-lint
 # An editable install. It keeps its build tree, so only what changed is compiled again.
 build: .venv/has-build
 	@echo "Building orthofit; the first time takes a few minutes."
-	@$(PIP) install --no-build-isolation --no-deps --editable . -Cbuild-dir=$(BUILD) \
-	  -Cbuild.targets=_core -Ccmake.define.ORTHOFIT_TESTS=ON -Ccmake.define.ORTHOFIT_BENCH=ON \
-	  $(addprefix -C,$(SETTINGS))
+	@$(PIP) install $(IN_BUILD_TREE) --editable .
 
 # Each worker imports every peer library, so more than a few cost memory and gain little.
 test-python: build .venv/has-test
@@ -76,7 +77,7 @@ test-python: build .venv/has-test
 
 test-cpp: build
 	cmake --build $(BUILD)
-	ctest --test-dir $(BUILD) --output-on-failure
+	ctest --test-dir $(BUILD) --output-on-failure --parallel $(JOBS)
 
 test-install: test-cpp
 	sh cpp/tests/consume_installed.sh $(BUILD) $(SITE)
@@ -92,12 +93,23 @@ test-no-avx: test-cpp
 	qemu-x86_64 -cpu qemu64 $(BUILD)/cpp/tests/orthofit_tests
 	OPENBLAS_CORETYPE=Nehalem qemu-x86_64 -cpu Nehalem $(VENV)/bin/python examples/co2.py
 
+define check_dist
+python .ci/check_archives.py dist/*.tar.gz dist/*.whl
+sh .ci/install_and_run.sh $(PYTHON) dist/*.whl
+endef
+
+# This packs the wheel from the build tree, so nothing is compiled again.
+test-archives: build .venv/has-package
+	rm -rf dist
+	python -m build --sdist
+	$(PIP) wheel $(IN_BUILD_TREE) --wheel-dir dist .
+	$(check_dist)
+
 # This builds the wheel from the source archive.
 test-wheel: .venv/has-package
 	rm -rf dist
 	python -m build $(PACKAGE_SETTINGS)
-	python .ci/check_archives.py dist/*.tar.gz dist/*.whl
-	sh .ci/install_and_run.sh $(PYTHON) dist/*.whl
+	$(check_dist)
 
 test-sdist: .venv/has-package
 	rm -rf dist
