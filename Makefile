@@ -19,9 +19,14 @@ PACKAGE_SETTINGS = $(addprefix --config-setting=,$(SETTINGS) $(if $(QUICK),$(QUI
 CPP_FILES = $(shell find cpp bench examples -name '*.cpp' -o -name '*.hpp')
 
 # Other builds of the C++ tests, each inside examples/cpp by add_subdirectory. Outside the kernels
-# they are not optimised, which keeps Eigen's assertions and shortens the build.
-VARIANTS := test-address test-thread test-clang test-aarch64
-test-address: VARIANT = -DCMAKE_CXX_FLAGS="-g1 -fsanitize=address,undefined -fno-sanitize-recover=all"
+# they are not release builds, which keeps Eigen's assertions and shortens the build.
+VARIANTS := test-address test-address-quick test-thread test-clang test-aarch64
+SANITIZERS := -g1 -fsanitize=address,undefined -fno-sanitize-recover=all
+# The checks of each pointer take a third of the time to compile. Without them the address sanitizer
+# still sees each load and store.
+QUICK_SANITIZERS := $(SANITIZERS) -Og -fno-sanitize=null,alignment,vptr,pointer-overflow,object-size
+test-address: VARIANT = -DCMAKE_CXX_FLAGS="$(SANITIZERS)"
+test-address-quick: VARIANT = -DCMAKE_CXX_FLAGS="$(QUICK_SANITIZERS)" -DORTHOFIT_ISAS=baseline
 test-thread: VARIANT = -DCMAKE_CXX_COMPILER=clang++ -DCMAKE_CXX_FLAGS="-g1 -fsanitize=thread" \
   -DCMAKE_EXE_LINKER_FLAGS=-Wl,--allow-multiple-definition  # both it and the tests define new
 test-clang: VARIANT = -DCMAKE_CXX_COMPILER=clang++ -DORTHOFIT_WERROR=ON
