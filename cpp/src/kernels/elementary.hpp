@@ -3,7 +3,7 @@
 // Each reduces its argument to a short interval and sums a Taylor series there. The constant of the
 // reduction is split into parts whose multiples are exact (Cody and Waite's method). The error is
 // below 2 units in the last place for every argument, and infinities and NaN are treated as the
-// standard library treats them.
+// standard library treats them. The quicker forms state their own limits.
 #pragma once
 
 #include "kernels/simd.hpp"
@@ -93,10 +93,10 @@ ORTHOFIT_INLINE Vec atanh_remainder(Vec s2) {
 // log(2) is their sum. The first has 40 bits, so its product with any exponent is exact.
 constexpr double kLog2Head = 0x1.62e42fefa2p-1;
 constexpr double kLog2Tail = 0x1.9ef35793c7673p-41;
+constexpr double kInverseLog2 = 0x1.71547652b82fep0;
 
 // exp(x) = 2^k exp(r) with |r| <= log(2) / 2, where the terms after r^13 are below rounding error.
 ORTHOFIT_INLINE Vec exp(Vec x) {
-  constexpr double kInverseLog2 = 0x1.71547652b82fep0;
   constexpr double kBeyondRange = 750;  // for a larger |x| the result is 0 or infinite
   const Vec clamped = larger(splat(-kBeyondRange), smaller(splat(kBeyondRange), x));
   const Vec k = nearest_whole(clamped * kInverseLog2);
@@ -108,7 +108,7 @@ ORTHOFIT_INLINE Vec exp(Vec x) {
 
 // exp(x log(2) / 16) for a finite x, which is as accurate as x is. With AVX-512, sixteen powers of
 // two come from registers, and leave an argument for which the terms after r^6 are below rounding.
-constexpr double kSixteenthsPerFold = 0x1.71547652b82fep4;
+constexpr double kSixteenthsPerFold = 16 * kInverseLog2;
 
 ORTHOFIT_INLINE Vec exp_of_sixteenths(Vec x) {
 #if defined(__AVX512F__)
@@ -125,6 +125,33 @@ ORTHOFIT_INLINE Vec exp_of_sixteenths(Vec x) {
   return times_power_of_two(power + (power * r) * factorial_series<1, 6, 1>(r), k * (1.0 / 16));
 #else
   return exp(x * (1 / kSixteenthsPerFold));
+#endif
+}
+
+// 2^f for |f| <= 1/2. The polynomial interpolates (2^f - 1) / f at eleven Chebyshev points, which
+// reaches rounding error with two terms fewer than the Taylor series.
+ORTHOFIT_INLINE Vec exp2_near_zero(Vec f) {
+  constexpr double c[] = {0x1.62e42fefa39efp-1,  0x1.ebfbdff82c598p-3,  0x1.c6b08d704a0c2p-5,
+                          0x1.3b2ab6fba1ddap-7,  0x1.5d87fe78a5276p-10, 0x1.430913096fd9fp-13,
+                          0x1.ffcbfc670dcd4p-17, 0x1.62bfd47773353p-20, 0x1.b524fae627834p-24,
+                          0x1.e6063f7217bc6p-28, 0x1.e9d3fe3952179p-32};
+  const Vec f2 = f * f;
+  const Vec odd = ((((c[10] * f2 + c[8]) * f2 + c[6]) * f2 + c[4]) * f2 + c[2]) * f2 + c[0];
+  const Vec even = ((((c[9] * f2 + c[7]) * f2 + c[5]) * f2 + c[3]) * f2 + c[1]) * f2 + 1;
+  return even + f * odd;
+}
+
+// 2^x for |x| <= 1021, where it is a normal number, and as accurate as x is. NaN gives NaN. Any
+// other x gives a result without meaning, which spares the care that exp takes of its range.
+ORTHOFIT_INLINE Vec normal_exp2(Vec x) {
+#if defined(__AVX512F__)
+  constexpr double kLeastExponent = -1021;  // a subnormal result would be slow
+  return exp_of_sixteenths(16 * larger(splat(kLeastExponent), x));
+#else
+  constexpr double kBiasedShift = kRoundingShift + kExponentBias;
+  const Vec shifted = x + kBiasedShift;
+  const Vec whole = shifted - kBiasedShift;
+  return exp2_near_zero(x - whole) * Vec(Words(shifted) << kFractionBits);
 #endif
 }
 

@@ -9,14 +9,26 @@ namespace {
 // The shape of the tile that stays in registers.
 constexpr int kTilePoints = 4;
 constexpr int kTileVectors = kHas32Registers ? 4 : 2;
+// Sixteen registers do not hold both a tile and the constants of the exponential. There the tiles
+// store their squared distances, and a second pass takes them from the cache.
+constexpr bool kTileExponentiates = kHas32Registers;
 
 // Beyond this squared distance a Gaussian is below 1e-40, and becomes 0. Products of smaller
 // entries would soon be subnormal, and slow.
 constexpr double kFarthestSquares = 185;
 
 ORTHOFIT_INLINE Vec gaussian(Vec squares) {
-  const Vec near = smaller(splat(kFarthestSquares), squares);
-  return select(near == kFarthestSquares, Vec{}, exp_of_sixteenths(-kSixteenthsPerFold / 2 * near));
+  return select(squares >= kFarthestSquares, Vec{}, normal_exp2(-kInverseLog2 / 2 * squares));
+}
+
+// Turns the squared distances of one panel into Gaussians.
+void exponentiate_panel(double* out, Index rows, Index pitch) {
+  for (Index i = 0; i < rows; ++i) {
+    double* const row = out + i * pitch;
+    unrolled<kSitesPerPanel / kWidth>([&](auto v) ORTHOFIT_LAMBDA {
+      store(row + v * kWidth, gaussian(load(row + v * kWidth)));
+    });
+  }
 }
 
 ORTHOFIT_INLINE Vec polynomial(Vec product, Index degree) {
@@ -42,7 +54,9 @@ ORTHOFIT_INLINE void write_tile(const KernelRows& task, const double* points, co
   }
   unrolled<Points>([&](auto i) ORTHOFIT_LAMBDA {
     unrolled<kTileVectors>([&](auto v) ORTHOFIT_LAMBDA {
-      const Vec entries = IsGaussian ? gaussian(sums[i][v]) : polynomial(sums[i][v], degree);
+      Vec entries = sums[i][v];
+      if (!IsGaussian) entries = polynomial(entries, degree);
+      if (IsGaussian && kTileExponentiates) entries = gaussian(entries);
       store(out + i * pitch + v * kWidth, entries);
     });
   });
@@ -61,6 +75,9 @@ void write_rows(const KernelRows& task) {
       Index i = 0;
       for (; i + kTilePoints <= task.count; i += kTilePoints) write(i, Constant<kTilePoints>{});
       for (; i < task.count; ++i) write(i, Constant<1>{});
+    }
+    if (IsGaussian && !kTileExponentiates) {
+      exponentiate_panel(task.out + panel * kSitesPerPanel, task.count, task.pitch);
     }
   }
 }

@@ -147,3 +147,12 @@ def test_one_heavy_row_does_not_choose_the_settings():
         y = np.sin(2 * x) + 0.1 * normal(rng, 80) / np.sqrt(weights)
         fit = of.kernel_regression(x, y, weights=weights)
         assert np.std(fit.predict(between) - np.sin(2 * between)) < 0.07
+
+
+def test_a_lone_site_gives_its_gaussian_to_rounding_error_at_any_distance():
+    fit = of.kernel_regression([-1e3, 0, 1e3], [-1, 2, -1], width=1, smoothing=1)
+    near = np.linspace(0, 80, 40_001)
+    assert_allclose(fit.predict(near), np.exp(-(near**2) / 2), rtol=0, atol=1e-15)
+    assert_allclose(fit.predict(np.geomspace(1e4, 1e300, 3000)), 0, atol=1e-15)
+    nan_with_payload = np.array([0x7FF80000000007A2], dtype=np.uint64).view(float)
+    assert np.isnan(fit.predict(nan_with_payload)).all()
