@@ -24,16 +24,18 @@ constexpr double kRoundingShift = 0x1.8p52;
 // The nearest whole number, for |x| < 2^51.
 ORTHOFIT_INLINE Vec nearest_whole(Vec x) { return (x + kRoundingShift) - kRoundingShift; }
 
+// 2^k for a whole k with |k| <= 1022.
+ORTHOFIT_INLINE Vec two_to_the(Vec k) {
+  return Vec(Words(k + (kRoundingShift + kExponentBias)) << kFractionBits);
+}
+
 // x 2^k for a whole k with |k| < 2044, rounded once if x is near 1.
 ORTHOFIT_INLINE Vec times_power_of_two(Vec x, Vec k) {
 #if defined(__AVX512F__)
   return _mm512_maskz_scalef_pd(0xff, x, k);
 #else
-  const auto power_of_two = [](Vec exponent) ORTHOFIT_LAMBDA {
-    return Vec((Words(exponent + kRoundingShift) + kExponentBias) << kFractionBits);
-  };
   const Vec half = nearest_whole(0.5 * k);
-  return x * power_of_two(half) * power_of_two(k - half);
+  return x * two_to_the(half) * two_to_the(k - half);
 #endif
 }
 
@@ -148,10 +150,8 @@ ORTHOFIT_INLINE Vec normal_exp2(Vec x) {
   constexpr double kLeastExponent = -1021;  // a subnormal result would be slow
   return exp_of_sixteenths(16 * larger(splat(kLeastExponent), x));
 #else
-  constexpr double kBiasedShift = kRoundingShift + kExponentBias;
-  const Vec shifted = x + kBiasedShift;
-  const Vec whole = shifted - kBiasedShift;
-  return exp2_near_zero(x - whole) * Vec(Words(shifted) << kFractionBits);
+  const Vec k = nearest_whole(x);
+  return exp2_near_zero(x - k) * two_to_the(k);
 #endif
 }
 
