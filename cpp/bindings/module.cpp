@@ -40,6 +40,8 @@ PYBIND11_MODULE(_core, python_module) {
   bind_noise(module);
   bind_groups(module);
   bind_least_squares(module);
+  bind_qr(module);
+  bind_regularised(module);
   bind_regression(module);
   bind_total_least_squares(module);
   bind_recursive(module);

@@ -6,6 +6,8 @@
 namespace orthofit::bindings {
 
 void bind_least_squares(Scope& module);
+void bind_qr(Scope& module);
+void bind_regularised(Scope& module);
 void bind_regression(Scope& module);
 void bind_total_least_squares(Scope& module);
 void bind_recursive(Scope& module);
